@@ -1,0 +1,1 @@
+"""Nightround: all that runs on the device."""

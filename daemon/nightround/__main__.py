@@ -1,0 +1,3 @@
+from nightround.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""The daemon: sockets, buffer, idleness, worker and scheduler."""

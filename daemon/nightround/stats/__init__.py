@@ -1,0 +1,1 @@
+"""Statistics in plain numpy: no files, no clock, nothing else of ours."""

@@ -1,0 +1,1 @@
+"""The SQLite database: its schema, its migrations and what may be written."""

@@ -1,0 +1,1 @@
+"""The quality manager's side: the ledger of paper codes and its report."""

@@ -1,0 +1,1 @@
+"""The ML engineer's side: build, train, replay, stress and generalize."""

@@ -1,0 +1,1 @@
+"""The ML engineer's commands."""
