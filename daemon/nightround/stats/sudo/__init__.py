@@ -1,0 +1,10 @@
+"""SUDO: which ranges of a model's probability hold a mixture of classes, judged without field labels.
+
+Kiyasseh, Cohen, Jiang and Altieri, Nature Communications 15:1808 (2024). See docs/methods/sudo.md.
+"""
+
+from nightround.stats.sudo.exceedance import Exceedance
+from nightround.stats.sudo.profile import INTERVALS, Profile, Verdict
+from nightround.stats.sudo.row_probes import RowProbes
+
+__all__ = ["INTERVALS", "Exceedance", "Profile", "RowProbes", "Verdict"]

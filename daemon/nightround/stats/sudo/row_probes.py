@@ -1,0 +1,145 @@
+"""SUDO with one field row per draw, so that results add up across batches and no input has to be kept.
+
+A logistic probe fitted to one row a side points from the one row to the other, whatever its penalty. Its
+AUC on the reference follows from the class means and covariances (the binormal AUC). Nothing is left to fit.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from nightround.stats.arrays import Bools, Floats, Ints
+from nightround.stats.sudo.normal import normal_cdf
+from nightround.stats.sudo.profile import INTERVALS, Profile, interval_of
+
+PARTNERS = 16
+FOLDS = 5
+FEWEST_OF_A_CLASS = 10
+FEWEST_IN_A_RANGE = 10  # the paper's smallest draw
+BLOCK_RECORDS = 2048
+LARGEST_FEATURE = 1e12
+
+
+@dataclass(frozen=True)
+class RowProbes:
+    """What a build keeps of the labelled reference. Probabilities have the shape (records, classes)."""
+
+    centre: Floats
+    means: Floats
+    """(classes, features), relative to the centre."""
+    covariance: Floats
+    """Within a class, averaged over the classes."""
+    partners: Floats
+    """(classes, partners, features): the labelled rows that face each field row."""
+    known: Bools
+    """The classes of which the reference has enough."""
+    reference_count: Floats
+    """The reference's records in each range."""
+    cutoff: float
+    """Half the discrepancy of a pure class: what a range shows when a quarter of it is of the other."""
+
+    @classmethod
+    def fit(cls, features: Floats, labels: Ints, probabilities: Floats) -> Self:
+        """Raises ValueError, with the reason, if this reference cannot support SUDO."""
+        known = known_classes(labels, probabilities.shape[1])
+        centre = np.ma.masked_invalid(np.asarray(features, float)).mean(axis=0).filled(0)
+        rows = centred(features, centre)
+        count = np.bincount(interval_of(probabilities), minlength=INTERVALS).astype(float)
+        probes = cls(centre, *_summarise(rows, labels, known), known, count, 0.0)
+        return replace(probes, cutoff=probes._pure_discrepancy(rows, labels, probabilities) / 2)
+
+    @staticmethod
+    def interval(probabilities: Floats) -> Ints:
+        return interval_of(probabilities)
+
+    def discrepancy(self, features: Floats, probabilities: Floats) -> Floats:
+        """Per record, within [-1, 1], and a function of that record alone."""
+        two_classes = len(self.known) == 2
+        claimed = np.zeros(len(features), np.intp) if two_classes else probabilities.argmax(axis=1)
+        rival = self._rival(probabilities, claimed)
+        result = np.empty(len(features))
+        for start in range(0, len(features), BLOCK_RECORDS):
+            block = slice(start, start + BLOCK_RECORDS)
+            rows = centred(features[block], self.centre)
+            result[block] = self._preference(rows, claimed[block], rival[block])
+        return np.where(self.known[claimed], result, 0.0)
+
+    def read(self, count: Floats, total: Floats, squares: Floats) -> Profile:
+        """The profile from each range's sums of weight, weight x discrepancy and weight x discrepancy²."""
+        enough = np.where(count >= FEWEST_IN_A_RANGE, count, np.nan)
+        mean = (total / enough).clip(-1, 1)
+        standard_error = np.sqrt((squares / enough - mean**2).clip(min=0) / (enough - 1))
+        edges = np.arange(INTERVALS + 1) / INTERVALS
+        return Profile(
+            edges[:-1], edges[1:], count.clip(min=0), mean, standard_error, self.cutoff, len(self.known)
+        )
+
+    def _rival(self, probabilities: Floats, claimed: Ints) -> Ints:
+        eligible = self.known & (np.arange(len(self.known)) != claimed[:, np.newaxis])
+        return np.asarray(np.where(eligible, probabilities, -1).argmax(axis=1))
+
+    def _preference(self, rows: Floats, claimed: Ints, rival: Ints) -> Floats:
+        """The AUC with each row labelled as claimed, less the AUC with it labelled as the rival."""
+        gap = self.means[claimed] - self.means[rival]
+        return self._auc_away_from(rival, rows, gap) - self._auc_away_from(claimed, rows, -gap)
+
+    def _auc_away_from(self, partner_class: Ints, rows: Floats, gap: Floats) -> Floats:
+        """The mean AUC of the directions from a class's partners to each row, for classes `gap` apart."""
+        auc = np.empty(len(rows))
+        for label in np.unique(partner_class):
+            chosen = partner_class == label
+            here, apart, partners = rows[chosen], gap[chosen], self.partners[label]
+            scaled = here @ self.covariance
+            signal = np.vecdot(here, apart)[:, np.newaxis] - apart @ partners.T
+            variance = np.vecdot(scaled, here)[:, np.newaxis] - 2 * scaled @ partners.T
+            variance += np.vecdot(partners @ self.covariance, partners)
+            floor = 1e-9 * np.trace(self.covariance) ** 2 + 1e-100  # a row may coincide with a partner
+            auc[chosen] = normal_cdf((signal / np.sqrt(2 * variance.clip(min=floor))).clip(-9, 9)).mean(1)
+        return auc
+
+    def _pure_discrepancy(self, rows: Floats, labels: Ints, probabilities: Floats) -> float:
+        """How strongly reference rows prefer their own class, each judged by probes that never saw it."""
+        members = [np.flatnonzero(labels == label) for label in np.flatnonzero(self.known)]
+        fold = np.full(len(rows), -1)
+        for member in members:  # in runs, because one subject's records tend to be neighbours
+            fold[member] = np.arange(len(member)) * FOLDS // len(member)
+        rival = self._rival(probabilities, labels)
+        preference = np.zeros(len(rows))
+        for held in fold == np.arange(FOLDS)[:, np.newaxis]:
+            means, covariance, partners = _summarise(rows[~held], labels[~held], self.known)
+            others = replace(self, means=means, covariance=covariance, partners=partners)
+            preference[held] = others._preference(rows[held], labels[held], rival[held])
+        pure = np.mean([preference[member].mean() for member in members])
+        noise = np.sqrt(sum(preference[member].var() / len(member) for member in members)) / len(members)
+        if pure <= 2 * noise:
+            raise ValueError("linear probes cannot tell the reference's classes apart on these features")
+        return float(pure)
+
+
+def known_classes(labels: Ints, classes: int) -> Bools:
+    known = np.bincount(labels, minlength=classes) >= FEWEST_OF_A_CLASS
+    if known.sum() < 2:
+        raise ValueError(f"the reference needs at least {FEWEST_OF_A_CLASS} records of each of two classes")
+    return known
+
+
+def centred(features: Floats, centre: Floats) -> Floats:
+    """A missing value counts as the reference's mean."""
+    return np.nan_to_num((features - centre).clip(-LARGEST_FEATURE, LARGEST_FEATURE), copy=False)
+
+
+def _summarise(rows: Floats, labels: Ints, known: Bools) -> tuple[Floats, Floats, Floats]:
+    width = rows.shape[1]
+    means, covariance = np.zeros((len(known), width)), np.zeros((width, width))
+    partners = np.zeros((len(known), PARTNERS, width))
+    for label in np.flatnonzero(known):
+        means[label] = rows[labels == label].mean(axis=0)
+    for label in np.flatnonzero(known):
+        members = rows[labels == label]
+        deviation = members - means[label]
+        covariance += deviation.T @ deviation / (len(members) - 1) / known.sum()
+        # Evenly spaced along the direction that sets the class apart: a random few would bias every range.
+        order = np.argsort(members @ (means[label] - means[known].mean(axis=0)), kind="stable")
+        partners[label] = members[order[((np.arange(PARTNERS) + 0.5) * len(members) / PARTNERS).astype(int)]]
+    return means, covariance, partners
