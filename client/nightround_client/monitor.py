@@ -1,0 +1,116 @@
+"""The application's view: a monitor, its sessions and its busy holds."""
+
+from __future__ import annotations
+
+import os
+import threading
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from nightround_client import protocol
+from nightround_client.body import Body
+from nightround_client.courier import Courier
+
+DEFAULT_MEMORY_LIMIT = 256 << 20
+
+_couriers: dict[str, Courier] = {}
+_open_sessions: weakref.WeakSet[Session] = weakref.WeakSet()
+
+
+class Monitor:
+    """Sends what the certified model saw and said to the Nightround daemon.
+
+        monitor = Monitor()
+        with monitor.session(group="F") as session:
+            session.record(x, output)
+
+    Nothing here waits for the daemon or raises, whether it is absent, frozen or restarting. Threads may
+    share a monitor and a session. `memory_limit` bounds, in bytes, the records of one session, and also all
+    that a slow daemon has yet to read; a session that would pass either is dropped.
+    """
+
+    def __init__(
+        self,
+        socket_path: str | os.PathLike[str] | None = None,
+        *,
+        memory_limit: int = DEFAULT_MEMORY_LIMIT,
+    ) -> None:
+        self.socket_path = os.fspath(socket_path or protocol.DEFAULT_SOCKET)
+        self._memory_limit = memory_limit
+        self._courier = _couriers.setdefault(self.socket_path, Courier(self.socket_path))
+
+    @property
+    def dropped(self) -> int:
+        """How many sessions this process could not hand to the daemon, which is told when it is back."""
+        return self._courier.dropped
+
+    def session(self, group: object = None, *, test: bool = False) -> Session:
+        """Open one patient's visit. A `test` session goes the whole way but enters no statistic."""
+        greeting = protocol.encode_open(None if group is None else str(group), bool(test))
+        return Session(self._courier, greeting, Body(self._memory_limit))
+
+    @contextmanager
+    def busy(self) -> Iterator[None]:
+        """Hold the verifiers back during clinical work that is outside any session."""
+        process = os.getpid()
+        self._courier.change_holds(+1)
+        try:
+            yield
+        finally:
+            if os.getpid() == process:
+                self._courier.change_holds(-1)
+
+
+class Session:
+    """One visit. No verifier runs until it is closed, and only then do its records leave the process."""
+
+    def __init__(self, courier: Courier, greeting: bytes, body: Body) -> None:
+        self._courier = courier
+        self._greeting = greeting
+        self._body: Body | None = body
+        self._lock = threading.RLock()
+        self._connection = courier.connect(greeting)
+        _open_sessions.add(self)
+
+    def record(self, x: object, output: object) -> None:
+        """Copy one input, without a batch axis, and the certified model's output for it.
+
+        Each is anything that numpy can convert, or a dict of such by name. Both may be reused at once.
+        """
+        with self._lock:
+            if self._body:
+                self._body.append(x, output)
+
+    def close(self) -> None:
+        with self._lock:
+            body, self._body = self._body, None
+        if body:
+            with suppress(Exception):  # the last line of defence: no fault of ours may reach a diagnosis
+                self._courier.deliver(self._connection, self._greeting, body)
+            body.release()
+
+    def __enter__(self) -> Session:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _leave_to_parent(self) -> None:
+        self._lock = threading.RLock()
+        if self._body:
+            self._body.release()
+            self._body = None
+        if self._connection:
+            self._connection.close()
+
+
+def _after_fork() -> None:
+    for courier in _couriers.values():
+        courier.forget_parent()
+    for session in _open_sessions:
+        session._leave_to_parent()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
