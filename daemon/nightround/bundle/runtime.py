@@ -1,0 +1,91 @@
+"""Runs ONNX models. This is the only module that imports onnxruntime."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from nightround.bundle import records
+from nightround.bundle.outputs import canonical
+from nightround.bundle.records import Inputs
+from nightround.bundle.specs import ModelSpec, OutputSpec
+from nightround.stats.arrays import Array, Floats
+
+# Left on, the import alone writes files and tries the network, and error texts (which can quote a
+# patient's values) go to a database on disk. Only this variable, set beforehand, stops all of it.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+import onnxruntime
+
+FATAL_ONLY = 4  # lesser messages can quote input values
+onnxruntime.set_default_logger_severity(FATAL_ONLY)
+
+NUMPY_NAMES = {"float": "float32", "double": "float64"}
+
+
+def open_session(model: bytes) -> Any:
+    """Loading from bytes means that what was hashed is what runs: external weights fail to load."""
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = FATAL_ONLY
+    options.intra_op_num_threads = 1  # no pool of spinning threads beside the clinical application
+    options.inter_op_num_threads = 1
+    return onnxruntime.InferenceSession(
+        model, options, providers=["CPUExecutionProvider"], enable_fallback=False
+    )
+
+
+def numpy_dtype(onnx_type: str) -> str:
+    """From "tensor(float)" to "float32"."""
+    element = onnx_type.removeprefix("tensor(").removesuffix(")")
+    return NUMPY_NAMES.get(element, element)
+
+
+class Model:
+    """An ONNX model as a function from inputs to predictions by output name.
+
+    onnxruntime's errors pass through, and can quote input values: on the device, never show their text.
+    """
+
+    def __init__(self, model: bytes, spec: ModelSpec, outputs: Sequence[OutputSpec]) -> None:
+        self._session = open_session(model)
+        self._spec = spec
+        self._outputs = outputs
+        self._dtypes = {node.name: numpy_dtype(node.type) for node in self._session.get_inputs()}
+
+    def __call__(self, inputs: Inputs) -> dict[str, Floats]:
+        return self.predict(inputs)[0]
+
+    def predict(self, inputs: Inputs, embedding: str | None = None) -> tuple[dict[str, Floats], Floats]:
+        """The predictions and, from the same run, the named tensor as (records, features)."""
+        joined = records.map_blocks(lambda block: self._run_block(block, embedding), inputs)
+        *predictions, embedded = np.split(joined, np.cumsum([output.width for output in self._outputs]), 1)
+        return {out.name: part for out, part in zip(self._outputs, predictions, strict=True)}, embedded
+
+    def _run_block(self, block: Inputs, embedding: str | None) -> Floats:
+        if not self._spec.one_at_a_time:
+            return self._run(block, embedding)
+        singles = (records.take(block, slice(row, row + 1)) for row in range(records.count(block)))
+        return np.vstack([self._run(single, embedding) for single in singles])
+
+    def _run(self, block: Inputs, embedding: str | None) -> Floats:
+        feed = {
+            theirs: np.ascontiguousarray(block[ours], self._dtypes[theirs])
+            for theirs, ours in self._spec.inputs.items()
+        }
+        sources = [self._spec.outputs[output.name] for output in self._outputs]
+        tensors = [source.tensor for source in sources] + ([embedding] if embedding else [])
+        results = self._session.run(tensors, feed)
+        count = records.count(block)
+        columns = [
+            canonical(_as_array(raw, source.keys).reshape(count, -1), source, output)
+            for raw, source, output in zip(results, sources, self._outputs, strict=False)
+        ]
+        return np.hstack(columns + ([results[-1].reshape(count, -1)] if embedding else []))
+
+
+def _as_array(raw: Any, keys: Sequence[str]) -> Array:
+    if not keys:
+        return np.asarray(raw)
+    own_key = {str(key): key for key in raw[0]}
+    return np.array([[row[own_key[key]] for key in keys] for row in raw])

@@ -1,0 +1,73 @@
+"""Sequential tests that a mean has risen above a limit, with a few numbers of state.
+
+Each test bets against "the mean is at most the limit". While that holds, no bet gains on average, whatever
+the distribution. Wealth is gathered by the Shiryaev-Roberts rule, which adds a fresh stake at every step,
+so a long healthy history leaves no debt to pay off. The mean number of steps until wealth falsely reaches
+a threshold is then at least that threshold.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nightround.stats.arrays import Bools, Floats, Ints
+
+STAKES = np.array([0.06, 0.18, 0.45, 0.9])  # small stakes find small rises, large ones find large rises fast
+BEST_ODDS = 50.0  # caps one session's winnings, so that no single patient can raise an alarm
+CONFIDENCE_Z = 1.2816  # one-sided 90%
+
+
+def evidence(values: Floats, floor: Floats | float, limit: Floats | float) -> Floats:
+    """The log of each stake's return on each value, along a new last axis. No value is below the floor."""
+    odds = np.clip((values - floor) / (limit - floor), 0, BEST_ODDS)
+    return np.log1p(STAKES * (odds[..., np.newaxis] - 1))
+
+
+@dataclass
+class Detector:
+    """A set of tests that advance together."""
+
+    thresholds: Floats
+    """Per test, the mean number of steps between false alarms."""
+    wealth: Floats
+    """(tests, stakes)"""
+
+    @classmethod
+    def fresh(cls, thresholds: Floats) -> "Detector":
+        return cls(thresholds, np.zeros((len(thresholds), len(STAKES))))
+
+    def advance(self, log_return: Floats, steps: int = 1) -> Bools:
+        """Take the same evidence `steps` times, and say which tests stand at their threshold."""
+        growth = _exp(steps * log_return)
+        if steps == 1:
+            wealth = (self.wealth + 1) * growth
+        else:
+            wealth = self.wealth * growth + (growth - 1) / -np.expm1(-log_return)
+        # Capped where one stake alone trips its test, so that the state is bounded and forgets a past fault.
+        ceiling = len(STAKES) * self.thresholds
+        self.wealth = np.minimum(wealth, ceiling[:, np.newaxis])
+        return np.asarray(self.wealth.sum(axis=1) >= ceiling)
+
+    def restart(self, tests: Bools | slice = slice(None)) -> None:
+        self.wealth[tests] = 0
+
+
+def allowance(values: Floats, subject: Ints) -> Floats:
+    """How far each column's true mean may lie above its mean over these sessions, at 90% confidence.
+
+    A subject's sessions count as one cluster. The quantile is corrected for few clusters and for skew,
+    because a small sample that lacks the rare large values understates mean and variance together.
+    """
+    cluster = np.unique(subject, return_inverse=True)[1]
+    count = int(cluster.max()) + 1
+    residuals = np.zeros((count, values.shape[1]))
+    np.add.at(residuals, cluster, values - values.mean(axis=0))
+    spread = np.sqrt((residuals**2).sum(axis=0))
+    skew = np.divide((residuals**3).sum(axis=0), spread**3, out=np.zeros_like(spread), where=spread > 0)
+    z = CONFIDENCE_Z
+    quantile = z + (z**3 + z) / (4 * max(count - 1, 1)) + np.maximum(skew, 0) * (2 * z**2 + 1) / 6
+    return np.asarray(quantile * spread / len(values) * np.sqrt(count / max(count - 1, 1)))
+
+
+def _exp(exponent: Floats) -> Floats:
+    return np.exp(np.minimum(exponent, 100))
