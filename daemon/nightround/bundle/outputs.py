@@ -14,6 +14,10 @@ PROBABILITY_SLACK = 0.02  # half-precision arithmetic, or probabilities rounded 
 def canonical(raw: Array, source: OutputSource, spec: OutputSpec) -> Floats:
     """(records, width) from any array with a row per record. Raises ValueError on another width."""
     values = np.asarray(raw, float).reshape(len(raw), -1)
+    if source.part and values.shape[1] > len(source.part):  # else the application has picked them itself
+        if values.shape[1] <= max(source.part):
+            raise ValueError(f"output {spec.name!r} has only {values.shape[1]} columns")
+        values = values[:, source.part]
     with np.errstate(all="ignore"):
         if source.activation == "sigmoid":
             values = 1 / (1 + np.exp(-values))

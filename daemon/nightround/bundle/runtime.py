@@ -70,7 +70,7 @@ class Model:
 
     def _run(self, block: Inputs, embedding: str | None) -> Floats:
         feed = {
-            theirs: np.ascontiguousarray(block[ours], self._dtypes[theirs])
+            theirs: as_fed(block[ours], self._dtypes[theirs], self._spec.shapes.get(theirs))
             for theirs, ours in self._spec.inputs.items()
         }
         sources = [self._spec.outputs[output.name] for output in self._outputs]
@@ -78,13 +78,24 @@ class Model:
         results = self._session.run(tensors, feed)
         count = records.count(block)
         columns = [
-            canonical(_as_array(raw, source.keys).reshape(count, -1), source, output)
+            canonical(as_array(raw, source.keys).reshape(count, -1), source, output)
             for raw, source, output in zip(results, sources, self._outputs, strict=False)
         ]
         return np.hstack(columns + ([results[-1].reshape(count, -1)] if embedding else []))
 
 
-def _as_array(raw: Any, keys: Sequence[str]) -> Array:
+def as_fed(block: Array, dtype: str, shape: tuple[int, ...] | None) -> Array:
+    """A block in a model's own type and shape. An integer input saturates, as its sensor would."""
+    if np.dtype(dtype).kind in "iu" and not np.can_cast(block.dtype, dtype):
+        limits = np.iinfo(dtype)
+        block = np.clip(np.rint(np.nan_to_num(block.astype(float))), limits.min, limits.max)
+    with np.errstate(all="ignore"):
+        fed = np.ascontiguousarray(block, dtype)
+    return fed if shape is None else fed.reshape(shape)
+
+
+def as_array(raw: Any, keys: Sequence[str]) -> Array:
+    """An output of onnxruntime as an array; `keys` orders the columns of a ZipMap."""
     if not keys:
         return np.asarray(raw)
     own_key = {str(key): key for key in raw[0]}

@@ -1,10 +1,15 @@
 """What a bundle says about its inputs, its outputs and how to call each model."""
 
+from collections.abc import Collection
+from contextlib import suppress
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from nightround.stats.arrays import Array
 from nightround.stats.tasks import Kind, Task
+
+YES_AND_NO = {"yes": "1", "y": "1", "true": "1", "no": "0", "n": "0", "false": "0"}
 
 
 class Spec(BaseModel):
@@ -27,6 +32,26 @@ class InputSpec(Spec):
             size > 0 and wanted in (None, size) for wanted, size in zip(self.shape, shape, strict=True)
         )
 
+    def conform(self, record: Array) -> Array | None:
+        """The record in this shape, if it differs only by axes of length one, such as a batch axis."""
+        shape = conformed(record.shape, self.shape)
+        return None if shape is None else record.reshape(shape)
+
+
+def conformed(shape: tuple[int, ...], wanted: tuple[int | None, ...]) -> tuple[int, ...] | None:
+    """`wanted` with its free axes filled in from `shape`, if they differ only by axes of length one."""
+    if 0 in shape:
+        return None
+    if len(shape) == len(wanted) and all(
+        want in (None, size) for want, size in zip(wanted, shape, strict=True)
+    ):
+        return shape
+    sizes = [size for size in shape if size != 1]
+    if len(sizes) != sum(want != 1 for want in wanted):
+        return None
+    filled = tuple(1 if want == 1 else sizes.pop(0) for want in wanted)
+    return filled if all(want in (None, size) for want, size in zip(wanted, filled, strict=True)) else None
+
 
 class OutputSpec(Spec):
     """One output of the certified model; `nightround.stats.tasks` gives its form."""
@@ -36,6 +61,8 @@ class OutputSpec(Spec):
     width: int = Field(ge=1)
     classes: tuple[str, ...] = ()
     """The name of each class or label, in the order of the columns."""
+    codes: tuple[str, ...] = ()
+    """What else files and the model call each class, such as 0 and 1 beside "alive" and "dead"."""
     positive: int = 1
     """The class that sensitivity and specificity refer to."""
     threshold: float | None = None
@@ -48,11 +75,40 @@ class OutputSpec(Spec):
     def task(self) -> Task:
         return Task(self.kind, self.threshold)
 
+    def class_indices(self, labels: Collection[str]) -> dict[str, int]:
+        """The column of each label that means a class. Labels are read all as names or all as codes."""
+        by_name = match_classes(labels, self.classes or tuple(map(str, range(self.width))))
+        return max(by_name, match_classes(labels, self.codes), key=len)
+
+
+def match_classes(labels: Collection[str], classes: tuple[str, ...]) -> dict[str, int]:
+    """The position of each label found among the classes, whatever its case, and with 1.0 the same as 1."""
+
+    def key(text: str) -> str:
+        return YES_AND_NO.get(plain(text), plain(text)) if len(classes) == 2 else plain(text)
+
+    exact = {name: position for position, name in enumerate(classes)}
+    alike = {key(name): position for name, position in exact.items()}
+    found = {label: exact.get(label, alike.get(key(label))) for label in labels}
+    return {label: position for label, position in found.items() if position is not None}
+
+
+def plain(text: str) -> str:
+    """One spelling for a name or a whole number, however a spreadsheet has saved it."""
+    text = " ".join(text.casefold().split())
+    whole, _, decimals = text.replace(",", ".").partition(".")
+    if decimals in ("", "0", "00") and "_" not in whole:
+        with suppress(ValueError):
+            return str(int(whole))
+    return text
+
 
 class OutputSource(Spec):
     """Where one model keeps an output, and how it becomes the form of its `OutputSpec`."""
 
     tensor: str
+    part: tuple[int, ...] = ()
+    """The tensor's columns that belong to this output, where it holds several."""
     activation: Literal["none", "softmax", "sigmoid"] = "none"
     columns: tuple[int, ...] | None = None
     """The tensor's column for each of our classes, where the order differs."""
@@ -68,3 +124,21 @@ class ModelSpec(Spec):
     """By our output's name."""
     one_at_a_time: bool = False
     """The export has a fixed batch of one."""
+    shapes: dict[str, tuple[int, ...]] = {}
+    """By the model's own input name: the shape to feed, where it is not ours behind a batch axis."""
+
+
+class Columns(Spec):
+    """What the maker's data files call things, so that later files can be read from the bundle alone."""
+
+    inputs: tuple[str, ...] = ()
+    """A table's columns, in the order in which they fill the model's inputs."""
+    labels: dict[str, tuple[str, ...]] = {}
+    """By output name."""
+    session: str = "session"
+    subject: str = "subject"
+    site: str = "site"
+    group: str = "group"
+    lengths: str = "lengths"
+    groups: tuple[str, ...] = ()
+    """The declared subgroups, as the recipe spells them."""
