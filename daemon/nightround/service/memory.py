@@ -1,0 +1,64 @@
+"""Keeps a process's memory, which holds patients' data, out of swap and core dumps."""
+
+import ctypes
+import os
+import resource
+import signal
+from pathlib import Path
+
+from nightround.errors import NightroundError
+
+SWAPS = Path("/proc/swaps")
+OWN_CGROUPS = Path("/proc/self/cgroup")
+CGROUP_ROOT = Path("/sys/fs/cgroup")
+
+PR_SET_PDEATHSIG = 1
+PR_SET_DUMPABLE = 4
+MCL_CURRENT, MCL_FUTURE, MCL_ONFAULT = 1, 2, 4
+
+_libc = ctypes.CDLL(None, use_errno=True)
+
+
+def forbid_dumps() -> None:
+    """A limit on core size is not enough: the kernel ignores it when cores are piped to a handler."""
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    _prctl(PR_SET_DUMPABLE, 0)
+
+
+def die_with_parent() -> None:
+    _prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
+def lock_memory() -> bool:
+    """Lock each page as it is first touched, and say whether the system allowed it."""
+    _, most = resource.getrlimit(resource.RLIMIT_MEMLOCK)
+    resource.setrlimit(resource.RLIMIT_MEMLOCK, (most, most))
+    return bool(_libc.mlockall(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT) == 0)
+
+
+def can_swap() -> bool:
+    """Whether memory of this process that is not locked could be written to a disk."""
+    if not SWAPS.exists() or len(SWAPS.read_text().splitlines()) < 2:  # the first line is a header
+        return False
+    return not any(limit.exists() and limit.read_text().strip() == "0" for limit in _swap_limits())
+
+
+def refuse_swap(*, locked: bool, public_data: bool) -> None:
+    if not (locked or public_data) and can_swap():
+        raise NightroundError(
+            "Patients' data could be swapped to disk, because this machine has swap and the daemon may not "
+            "lock its memory. Allow locking (LimitMEMLOCK=infinity under systemd, or `ulimit -l unlimited`), "
+            "or turn swap off (`swapoff -a`). To try Nightround on public data only, pass --public-data."
+        )
+
+
+def _swap_limits() -> list[Path]:
+    """Those of this process's cgroup (version 2) and of each one above it."""
+    lines = OWN_CGROUPS.read_text().splitlines()
+    own = [Path(line.removeprefix("0::/")) for line in lines if line.startswith("0::/")]
+    return [CGROUP_ROOT / group / "memory.swap.max" for path in own for group in (path, *path.parents)]
+
+
+def _prctl(option: int, value: int) -> None:
+    if _libc.prctl(option, *map(ctypes.c_ulong, (value, 0, 0, 0))) != 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))

@@ -1,0 +1,75 @@
+"""The daemon's settings: a TOML file, with the command line's options laid over it."""
+
+import difflib
+import tomllib
+from pathlib import Path
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic_core import ErrorDetails
+
+from nightround.errors import NightroundError
+
+INSTALLED_SETTINGS = Path("/etc/nightround/nightround.toml")
+PATHS = ("bundle", "state", "socket")
+HOUR = 3600.0
+
+
+class Settings(BaseModel):
+    """Durations are in seconds of running time. docs/formats/state.md explains each key."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+    bundle: Path | None = None
+    state: Path = Path("/var/lib/nightround")
+    socket: Path = Path("/run/nightround/app.sock")
+    device: int = Field(0, ge=0)
+    application_group: str | None = None
+    operator_group: str | None = None
+    idle_after: float = Field(10, ge=0)
+    memory_budget_mb: float = Field(256, gt=0)
+    public_data: bool = False
+    worker_nice: int = Field(10, ge=0, le=19)
+    worker_timeout: float = Field(300, gt=0)
+    shutdown_within: float = Field(10, ge=0)
+    never_idle_after: float = Field(12 * HOUR, gt=0)
+    silent_after: float = Field(7 * 24 * HOUR, gt=0)
+
+    @field_validator(*PATHS)
+    @classmethod
+    def _absolute(cls, path: Path | None) -> Path | None:
+        return path and path.expanduser().absolute()
+
+
+def load_settings(file: Path | None = None, **options: object) -> Settings:
+    """Read `file`, or else the installed file if there is one. Options that are not None win."""
+    if file is None and INSTALLED_SETTINGS.exists():
+        file = INSTALLED_SETTINGS
+    given = {key: value for key, value in options.items() if value is not None}
+    try:
+        return Settings.model_validate((_read(file) if file else {}) | given)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        source = "the command line" if problem["loc"][0] in given else file
+        raise NightroundError(f"In {source}, {_explain(problem)}") from None
+
+
+def _read(file: Path) -> dict[str, object]:
+    try:
+        values = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError:
+        raise NightroundError(f"{file} is not UTF-8 text. Save it again as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise NightroundError(f'{file} is not valid TOML: {error}. Write lines as key = "text".') from None
+    for key in PATHS:
+        if isinstance(values.get(key), str):
+            values[key] = file.parent / Path(values[key]).expanduser()
+    return values
+
+
+def _explain(problem: ErrorDetails) -> str:
+    key = str(problem["loc"][0])
+    if problem["type"] != "extra_forbidden":
+        return f"`{key}` cannot be {problem['input']!r}. {problem['msg']}."
+    if alike := difflib.get_close_matches(key.lower(), Settings.model_fields, n=1):
+        return f"`{key}` is not a setting. Did you mean `{alike[0]}`?"
+    return f"`{key}` is not a setting. The settings are: {', '.join(Settings.model_fields)}."
