@@ -153,14 +153,14 @@ def encode_record(inputs: object, outputs: object) -> list[bytes | memoryview]:
 
 def _flatten(values: object) -> list[tuple[str, str, object]]:
     named = _as_mapping(values)
+    if values is None or (named is not None and not named):
+        raise ValueError("no arrays")
     if named is None:
         return [("", "", values)]
     flat = []
     for name, value in named.items():
         keyed = _as_mapping(value) or {"": value}
         flat += [(str(name), str(key), item) for key, item in keyed.items()]
-    if not flat:
-        raise ValueError("no arrays")
     return flat
 
 
@@ -171,8 +171,6 @@ def _as_mapping(value: object) -> Mapping[object, object] | None:
 
 
 def _as_array(value: object) -> Array:
-    if value is None:
-        raise TypeError("not an array")
     array = np.asarray(value)
     if array.dtype in _WIRE_TYPES:
         return array
