@@ -126,7 +126,7 @@ def known_classes(labels: Ints, classes: int) -> Bools:
 
 def centred(features: Floats, centre: Floats) -> Floats:
     """A missing value counts as the reference's mean."""
-    return np.nan_to_num((features - centre).clip(-LARGEST_FEATURE, LARGEST_FEATURE), copy=False)
+    return np.asarray(np.nan_to_num((features - centre).clip(-LARGEST_FEATURE, LARGEST_FEATURE), copy=False))
 
 
 def _summarise(rows: Floats, labels: Ints, known: Bools) -> tuple[Floats, Floats, Floats]:
