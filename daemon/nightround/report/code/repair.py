@@ -33,7 +33,7 @@ _BUDGET = PARITY_LENGTH
 _MISTAKE = 2
 
 _LOOK_ALIKES = str.maketrans("OØIL|!U", "001111V")
-_LINE_LABEL = re.compile(r"(?<!\S)(?:LINE\s*)?[12]\s*[:)]")
+_LINE_LABEL = re.compile(r"(?<!\w)(?:LINE\s*)?[12]\s*[:)]")
 _SPACING = re.compile(r"""[\s\-_.,;:/'"\u00ad\u200b-\u2015\u2212\ufeff]+""")
 _FOREIGN = re.compile(f"[^{ALPHABET}]")
 
