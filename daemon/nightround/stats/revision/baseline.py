@@ -7,7 +7,7 @@ import numpy as np
 
 from nightround.stats.alarms import allowance, evidence
 from nightround.stats.arrays import Array, Floats, Ints
-from nightround.stats.revision.logistic import log_loss, logit, posterior_mode, sigmoid
+from nightround.stats.logistic import Logistic, log_loss, logit, sigmoid
 from nightround.stats.revision.recursion import Jumps, Recursion
 from nightround.stats.revision.regret import curvature_of, widest_prior
 from nightround.stats.tasks import Task
@@ -131,7 +131,9 @@ class OutcomeBaseline:
         rows = scaled.rows(predictions)
         # A pull towards "already calibrated", worth a few sessions, keeps a separable reference finite.
         calibrated = np.array([scaled.logit_centre, scaled.logit_scale])
-        mean, shape = posterior_mode(calibrated, np.eye(2), rows, labels, weights)
+        locked = Logistic(calibrated, np.eye(2), rows, labels, weights)
+        mean = locked.mode()
+        shape = np.linalg.inv(locked.hessian(mean))
         budget = regret_budget * float(np.average(log_loss(rows @ mean, labels), weights=weights))
         curvature = curvature_of(rows, weights)
         scales = np.geomspace(1e-9, 1, 400) * weights.sum() / WIDEST_PRIOR_IN_SESSIONS
@@ -139,7 +141,7 @@ class OutcomeBaseline:
         precision = np.linalg.inv(covariance)
         means = np.tile(mean, (len(self.prior_means), 1))
         for cohort, member in enumerate(members, start=1):
-            means[cohort], _ = posterior_mode(mean, precision, rows[member], labels[member], weights[member])
+            means[cohort] = Logistic(mean, precision, rows[member], labels[member], weights[member]).mode()
         return replace(scaled, prior_means=means, prior_covariance=covariance, curvature=curvature)
 
 

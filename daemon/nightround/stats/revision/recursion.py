@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nightround.stats.arrays import Floats
-from nightround.stats.revision.logistic import newton_step, penalised_loss, posterior_mode, sigmoid
+from nightround.stats.logistic import Logistic, sigmoid
 
 
 @dataclass(frozen=True)
@@ -69,22 +69,18 @@ class Recursion:
         posterior: Posterior,
         rows: Floats,
         labels: Floats,
-        weights: Floats | None = None,
+        weights: Floats | float = 1.0,
         *,
         converge: bool = False,
     ) -> Posterior:
         """Take one Newton step, as published. A large or surprising batch needs `converge`."""
         prior_weights, means, covariances = self._advance(posterior)
-        weights = np.ones(len(rows)) if weights is None else weights
-        problem = (means, np.linalg.inv(covariances), rows, labels, weights)
-        if converge:
-            modes, narrowed = posterior_mode(*problem)
-        else:
-            step, narrowed = newton_step(means, *problem)
-            modes = means + step
+        problem = Logistic(means, np.linalg.inv(covariances), rows, labels, weights)
+        modes = problem.mode() if converge else means + problem.newton_step(means)
+        narrowed = np.linalg.inv(problem.hessian(modes if converge else means))
         # Laplace's approximation of the evidence: without the determinants a jump would always fit better.
         evidence = (np.linalg.slogdet(narrowed)[1] - np.linalg.slogdet(covariances)[1]) / 2
-        joint = np.log(prior_weights.clip(min=1e-300)) + evidence - penalised_loss(modes, *problem)
+        joint = np.log(prior_weights.clip(min=1e-300)) + evidence - problem.loss(modes)
         by_jump = np.logaddexp.reduce(joint, axis=1)
         merged = _merge(np.exp(joint - by_jump[:, np.newaxis]), modes, narrowed)
         return Posterior(np.exp(by_jump - np.logaddexp.reduce(by_jump)), *merged)

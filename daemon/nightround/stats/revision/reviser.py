@@ -3,7 +3,7 @@
 import numpy as np
 
 from nightround.stats.arrays import Array, Floats
-from nightround.stats.revision.logistic import information, log_loss, logit, posterior_mode, sigmoid
+from nightround.stats.logistic import Logistic, log_loss, logit, sigmoid
 from nightround.stats.revision.recursion import MARBLR, Jumps, Recursion
 from nightround.stats.revision.regret import curvature_of, type_one_bound, widest_prior
 
@@ -50,13 +50,11 @@ class Reviser:
         mean = np.zeros(rows.shape[1])
         fitted = len(mean) - (second is not None)  # the second model has yet to earn its weight
         flat = NEGLIGIBLE_PRECISION * np.eye(len(mean))
-        mean[:fitted], _ = posterior_mode(
-            mean[:fitted], flat[:fitted, :fitted], rows[:, :fitted], labels, weights
-        )
+        mean[:fitted] = Logistic(mean[:fitted], flat[:fitted, :fitted], rows[:, :fitted], labels).mode()
         self.budget = regret_budget * float(log_loss(rows @ mean, labels).mean())
         """In nats a record."""
         self.curvature = curvature_of(rows, weights)
-        shape = np.linalg.inv(flat + information(mean, rows, weights))
+        shape = np.linalg.inv(Logistic(mean, flat, rows, labels).hessian(mean))
         covariance = widest_prior(shape, jumps, self.curvature, self.budget, horizon, batch_size)
         self.recursion = Recursion(mean, covariance, jumps)
         self.posterior = self.recursion.start()

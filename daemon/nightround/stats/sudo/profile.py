@@ -11,11 +11,21 @@ INTERVALS = 10
 Verdict = Literal["reliable", "mixed", "not assessable"]
 
 
+def ranked_probability(probabilities: Floats) -> Floats:
+    """What the ranges are cut on: the second class's probability or, of more classes, the largest."""
+    return probabilities[:, 1] if probabilities.shape[1] == 2 else probabilities.max(axis=1)
+
+
+def claimed_class(probabilities: Floats) -> Ints:
+    """The class that a positive discrepancy speaks for."""
+    two_classes = probabilities.shape[1] == 2
+    return np.zeros(len(probabilities), np.intp) if two_classes else probabilities.argmax(axis=1)
+
+
 def interval_of(probabilities: Floats, intervals: int = INTERVALS) -> Ints:
-    """The range (low, high] that holds the second class's probability or, of more classes, the largest."""
-    cut_on = probabilities[:, 1] if probabilities.shape[1] == 2 else probabilities.max(axis=1)
+    """Ranges are of equal width and hold their upper edge. The first also holds 0."""
     # The allowance keeps a vote share such as 0.3 in one range, be it stored in 32 bits or in 64.
-    return np.searchsorted(np.arange(1, intervals) / intervals + 1e-7, cut_on).clip(max=intervals - 1)
+    return np.searchsorted(np.arange(1, intervals) / intervals + 1e-7, ranked_probability(probabilities))
 
 
 @dataclass(frozen=True)
@@ -26,14 +36,20 @@ class Profile:
     the second. Of more, a positive one says that it looks like the predicted class, and not like a rival.
     """
 
-    low: Floats
-    high: Floats
     count: Floats
     discrepancy: Floats
     """NaN where the range is not assessable."""
     standard_error: Floats
     cutoff: float
     classes: int
+
+    @property
+    def low(self) -> Floats:
+        return np.arange(len(self.count)) / len(self.count)
+
+    @property
+    def high(self) -> Floats:
+        return np.arange(1, len(self.count) + 1) / len(self.count)
 
     @property
     def assessable(self) -> Bools:
@@ -64,3 +80,27 @@ class Profile:
         if count[self.assessable].sum() <= count.sum() / 2:
             return None
         return float(count[self.mixed].sum() / count.sum())
+
+    def curve(self) -> tuple[Floats, Floats]:
+        """Completeness and reliability as ranges are admitted, from the most confident inwards."""
+        index = np.arange(len(self.count))
+        depth = np.minimum(index, index[::-1]) if self.classes == 2 else index[::-1]
+        sides = [self.low < 0.5, self.high > 0.5] if self.classes == 2 else [self.high > 0]
+        points = [(0.0, 1.0)]
+        for deepest in np.unique(depth[self.count > 0]):
+            admitted = depth <= deepest
+            judged = [self.reliability[side & admitted & self.assessable] for side in sides]
+            if means := [side.mean() for side in judged if len(side)]:
+                points.append((self.count[admitted].sum() / self.count.sum(), float(np.mean(means))))
+        completeness, reliability = np.transpose(points)
+        return completeness, reliability
+
+    @property
+    def aurcc(self) -> float | None:
+        """The area under the reliability-completeness curve, or None if no range is assessable."""
+        completeness, reliability = self.curve()
+        return float(np.trapezoid(reliability, completeness)) if self.assessable.any() else None
+
+    def gap(self, other: "Profile") -> tuple[Floats, Floats]:
+        """Per range, this subgroup's discrepancy less another's, and the standard error of that."""
+        return self.discrepancy - other.discrepancy, np.hypot(self.standard_error, other.standard_error)

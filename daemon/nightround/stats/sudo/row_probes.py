@@ -11,7 +11,7 @@ import numpy as np
 
 from nightround.stats.arrays import Bools, Floats, Ints
 from nightround.stats.sudo.normal import normal_cdf
-from nightround.stats.sudo.profile import INTERVALS, Profile, interval_of
+from nightround.stats.sudo.profile import INTERVALS, Profile, claimed_class, interval_of
 
 PARTNERS = 16
 FOLDS = 5
@@ -55,8 +55,7 @@ class RowProbes:
 
     def discrepancy(self, features: Floats, probabilities: Floats) -> Floats:
         """Per record, within [-1, 1], and a function of that record alone."""
-        two_classes = len(self.known) == 2
-        claimed = np.zeros(len(features), np.intp) if two_classes else probabilities.argmax(axis=1)
+        claimed = claimed_class(probabilities)
         rival = self._rival(probabilities, claimed)
         result = np.empty(len(features))
         for start in range(0, len(features), BLOCK_RECORDS):
@@ -70,10 +69,7 @@ class RowProbes:
         enough = np.where(count >= FEWEST_IN_A_RANGE, count, np.nan)
         mean = (total / enough).clip(-1, 1)
         standard_error = np.sqrt((squares / enough - mean**2).clip(min=0) / (enough - 1))
-        edges = np.arange(INTERVALS + 1) / INTERVALS
-        return Profile(
-            edges[:-1], edges[1:], count.clip(min=0), mean, standard_error, self.cutoff, len(self.known)
-        )
+        return Profile(count.clip(min=0), mean, standard_error, self.cutoff, len(self.known))
 
     def _rival(self, probabilities: Floats, claimed: Ints) -> Ints:
         eligible = self.known & (np.arange(len(self.known)) != claimed[:, np.newaxis])
