@@ -1,4 +1,4 @@
-"""What the engine keeps across a restart. Nothing else of it may reach the disk.
+"""The parts of the engine's state that may be stored.
 
 The descriptions are shown to the privacy officer by `audit`.
 """
@@ -46,11 +46,3 @@ class CohortState(State):
     recent: list[InstanceOf[Tally]] = Field(description="The last full pools, oldest first.")
     total: InstanceOf[Tally] | None = Field(description="All full pools added up.")
     wealth: list[float] = Field(description="The alarms' running evidence, from full pools only.")
-
-
-class Snapshot(State):
-    counts: Counts
-    cohorts: list[CohortState] = Field(description="Everyone, then each subgroup in the bundle's order.")
-    alarms: list[Alarm]
-    acknowledged: list[AlarmName] = Field(description="Alarms that were raised and then acknowledged.")
-    coverage_wealth: list[float] = Field(description="Running evidence that too many sessions are dropped.")

@@ -64,6 +64,7 @@ class Recent(Part):
 class Calibration(Part):
     """What late outcomes have shown."""
 
+    measure: int
     outcomes: int
     observed_error: float
     unit: str | None
@@ -103,6 +104,10 @@ class Summary(Part):
     acknowledged: list[AlarmName]
     recent: Recent | None = Field(description="None before the first full pool.")
     calibration: Calibration | None = None
+
+    @property
+    def alarm_with_suspect(self) -> RaisedAlarm | None:
+        return next((alarm for alarm in self.alarms if alarm.suspect), None)
 
     def level(self, running: bool) -> Level:
         for level in (Level.ALERT, Level.WATCH):

@@ -7,6 +7,7 @@ a threshold is then at least that threshold.
 """
 
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from nightround.stats.arrays import Bools, Floats, Ints
 
 STAKES = np.array([0.06, 0.18, 0.45, 0.9])  # small stakes find small rises, large ones find large rises fast
 BEST_ODDS = 50.0  # caps one session's winnings, so that no single patient can raise an alarm
-CONFIDENCE_Z = 1.2816  # one-sided 90%
+UNLUCKY_REFERENCES = 0.1
 
 
 def evidence(values: Floats, floor: Floats | float, limit: Floats | float) -> Floats:
@@ -37,7 +38,7 @@ class Detector:
         return cls(thresholds, np.zeros((len(thresholds), len(STAKES))))
 
     def advance(self, log_return: Floats, steps: int = 1) -> Bools:
-        """Take the same evidence `steps` times, and say which tests stand at their threshold."""
+        """Take the same evidence `steps` times, and say which tests it has carried to their threshold."""
         growth = _exp(steps * log_return)
         if steps == 1:
             wealth = (self.wealth + 1) * growth
@@ -46,17 +47,19 @@ class Detector:
         # Capped where one stake alone trips its test, so that the state is bounded and forgets a past fault.
         ceiling = len(STAKES) * self.thresholds
         self.wealth = np.minimum(wealth, ceiling[:, np.newaxis])
-        return np.asarray(self.wealth.sum(axis=1) >= ceiling)
+        return np.asarray((self.wealth.sum(axis=1) >= ceiling) & (log_return[:, 0] > 0))
 
     def restart(self, tests: Bools | slice = slice(None)) -> None:
         self.wealth[tests] = 0
 
 
-def allowance(values: Floats, subject: Ints) -> Floats:
+def allowance(values: Floats, subject: Ints, tests: int = 1) -> Floats:
     """How far each column's true mean may lie above its mean over these sessions, at 90% confidence.
 
+    That confidence holds for `tests` such bounds together.
     A subject's sessions count as one cluster. The quantile is corrected for few clusters and for skew,
     because a small sample that lacks the rare large values understates mean and variance together.
+    It understates the skew too, so the usual Edgeworth term is doubled.
     """
     cluster = np.unique(subject, return_inverse=True)[1]
     count = int(cluster.max()) + 1
@@ -64,8 +67,8 @@ def allowance(values: Floats, subject: Ints) -> Floats:
     np.add.at(residuals, cluster, values - values.mean(axis=0))
     spread = np.sqrt((residuals**2).sum(axis=0))
     skew = np.divide((residuals**3).sum(axis=0), spread**3, out=np.zeros_like(spread), where=spread > 0)
-    z = CONFIDENCE_Z
-    quantile = z + (z**3 + z) / (4 * max(count - 1, 1)) + np.maximum(skew, 0) * (2 * z**2 + 1) / 6
+    z = NormalDist().inv_cdf(1 - UNLUCKY_REFERENCES / tests)
+    quantile = z + (z**3 + z) / (4 * max(count - 1, 1)) + np.maximum(skew, 0) * (2 * z**2 + 1) / 3
     return np.asarray(quantile * spread / len(values) * np.sqrt(count / max(count - 1, 1)))
 
 

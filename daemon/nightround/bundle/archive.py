@@ -1,0 +1,59 @@
+"""Stores dataclasses of arrays and numbers as .npz, by their type annotations. Nothing is pickled."""
+
+import io
+from collections.abc import Iterator, Mapping
+from dataclasses import fields, is_dataclass
+from functools import cache
+from types import UnionType
+from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+
+import numpy as np
+
+from nightround.stats.arrays import Array
+
+T = TypeVar("T")
+
+
+def pack(value: object) -> bytes:
+    buffer = io.BytesIO()
+    np.savez(buffer, allow_pickle=False, **dict(_flatten(value, "")))
+    return buffer.getvalue()
+
+
+def unpack(kind: type[T], packed: bytes) -> T:
+    with np.load(io.BytesIO(packed), allow_pickle=False) as arrays:
+        restored: T = _restore(kind, arrays, "")
+    return restored
+
+
+def _flatten(value: object, path: str) -> Iterator[tuple[str, Array]]:
+    if is_dataclass(value):
+        for field in fields(value):
+            yield from _flatten(getattr(value, field.name), f"{path}{field.name}.")
+    elif isinstance(value, list):
+        for index, item in enumerate(value):
+            yield from _flatten(item, f"{path}{index}.")
+    elif value is not None:
+        yield path.removesuffix("."), np.asarray(value)
+
+
+def _restore(kind: Any, arrays: Mapping[str, Array], path: str) -> Any:
+    def present(prefix: str) -> bool:
+        return any(f"{name}.".startswith(prefix) for name in arrays)
+
+    if get_origin(kind) is UnionType:
+        return _restore(get_args(kind)[0], arrays, path) if present(path) else None
+    if get_origin(kind) is list:
+        items: list[Any] = []
+        while present(prefix := f"{path}{len(items)}."):
+            items.append(_restore(get_args(kind)[0], arrays, prefix))
+        return items
+    if isinstance(kind, type) and is_dataclass(kind):
+        return kind(**{name: _restore(hint, arrays, f"{path}{name}.") for name, hint in _hints(kind).items()})
+    array = arrays[path.removesuffix(".")]
+    return array.item() if kind in (bool, int, float, str) else array
+
+
+@cache
+def _hints(kind: type) -> dict[str, Any]:
+    return get_type_hints(kind)

@@ -1,0 +1,57 @@
+"""What `build` learns from the maker's data, as stored in the bundle."""
+
+from dataclasses import dataclass
+
+from nightround.stats.arrays import Array, Bools, Floats, Ints
+from nightround.stats.baseline import Baseline
+from nightround.stats.estimate import ErrorModel
+from nightround.stats.novelty import Novelty
+from nightround.stats.projection import Projection
+from nightround.stats.revision.baseline import OutcomeBaseline
+from nightround.stats.sudo import Exceedance, RowProbes
+
+
+@dataclass(frozen=True)
+class SudoScale:
+    projection: Projection
+    probes: RowProbes
+    exceedance: Exceedance | None
+    """Turns a regression into two classes."""
+
+    def probabilities(self, predictions: Floats) -> Floats:
+        return self.exceedance.probabilities(predictions) if self.exceedance else predictions
+
+
+@dataclass(frozen=True)
+class Scales:
+    """All that is needed to score a record. Lists follow the manifest's outputs."""
+
+    novelty: Novelty
+    unfamiliar_above: float
+    may_be_missing: Bools
+    """Per channel."""
+    error_models: list[ErrorModel]
+    mismatch_margins: Floats
+    sudo: SudoScale | None
+
+
+@dataclass(frozen=True)
+class Statistics:
+    scales: Scales
+    baselines: list[Baseline]
+    """Everyone, then each subgroup."""
+    outcomes: list[OutcomeBaseline]
+    """Per output."""
+
+
+@dataclass(frozen=True)
+class LabelledReference:
+    """For the `sudo` command: a row per record, for the output that SUDO watches. Not read on the device."""
+
+    features: Floats
+    labels: Array
+    subject: Ints
+    """Numbers that only say which records belong together."""
+    certified: Floats
+    verifiers: Floats
+    """(verifiers, records, width)"""

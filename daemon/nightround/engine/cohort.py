@@ -1,0 +1,138 @@
+"""A run of pools: everyone's sessions, or those of one subgroup."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from nightround.bundle.manifest import Manifest
+from nightround.engine import cells
+from nightround.engine.decoys import Decoys
+from nightround.engine.state import CohortState
+from nightround.stats.alarms import Detector
+from nightround.stats.arrays import Floats
+from nightround.stats.baseline import Baseline
+from nightround.stats.scores import Scores
+from nightround.stats.tally import Layout, Tally, merge
+from nightround.vocabulary import AlarmName, Level
+
+RECENT_POOLS = 9
+
+
+@dataclass(frozen=True)
+class Net:
+    """Sums with the decoys' expected share taken off. Their noise remains."""
+
+    sessions: int
+    decoys: int
+    sums: Floats
+    layout: Layout
+
+    def sum(self, name: str) -> Floats:
+        return self.layout.view(self.sums, name)
+
+    def mean(self, name: str) -> Floats:
+        return self.sum(name) / self.sessions
+
+
+class Cohort:
+    def __init__(
+        self, manifest: Manifest, baseline: Baseline, group: int | None, rng: np.random.Generator
+    ) -> None:
+        self.baseline = baseline
+        self.group = group
+        self._manifest = manifest
+        self._layout = cells.layout(manifest, subgroup=group is not None)
+        self._decoys = Decoys(self._cells(baseline.decoys), self._layout, manifest.pool - 1, rng)
+
+        self.tests = cells.tests(manifest, subgroup=group is not None)
+        if group is None:
+            self.tests.append(cells.Test(AlarmName.NOVELTY, Level.WATCH))  # judges each pool's traits whole
+        self.detector = Detector.fresh(_thresholds(self.tests, manifest))
+
+        self.pools = 0
+        self.recent: deque[Tally] = deque(maxlen=RECENT_POOLS)
+        self.total: Tally | None = None
+        self._start_pool()
+
+    def add(self, scores: Scores) -> Iterator[tuple[int, Tally]]:
+        """Yields each pool as it fills, with the row of `scores` that filled it."""
+        rows, start = self._cells(scores), 0
+        while start < len(rows):
+            stop = min(len(rows), start + self._manifest.pool - self._sessions)
+            self._sums += rows[start:stop].sum(axis=0)
+            self._sessions += stop - start
+            if self._sessions == self._manifest.pool:
+                yield stop - 1, self._close_pool()
+            start = stop
+
+    def net(self, tally: Tally) -> Net:
+        sums = tally.sums - self._decoys.expected(tally.decoys) if tally.decoys else tally.sums
+        return Net(tally.sessions, tally.decoys, sums, self._layout)
+
+    def latest(self, pools: int = RECENT_POOLS) -> Net:
+        return self.net(merge(list(self.recent)[-pools:]))
+
+    def everything(self) -> Net:
+        """Includes the open pool, and so is for the maker's own files only: never shown on a device."""
+        sessions, decoys, sums = self._sessions, self._decoys_kept, self._sums
+        if full := self.total:
+            sessions, decoys, sums = sessions + full.sessions, decoys + full.decoys, sums + full.sums
+        return Net(sessions, decoys, sums - self._decoys.expected(decoys), self._layout)
+
+    def state(self) -> CohortState:
+        return CohortState(
+            pools=self.pools,
+            open=self._hidden_pool() if self._sessions else None,
+            recent=list(self.recent),
+            total=self.total,
+            wealth=self.detector.wealth.ravel().tolist(),
+        )
+
+    def restore(self, saved: CohortState) -> None:
+        self.pools, self.total = saved.pools, saved.total
+        self.recent.extend(saved.recent)
+        self.detector.wealth = np.reshape(saved.wealth, self.detector.wealth.shape)
+        if saved.open:
+            # Which decoys these were died with the last process, so they stay.
+            self._sessions, self._decoys_kept = saved.open.sessions, saved.open.decoys
+            self._sums = saved.open.sums.astype(float)
+
+    def _cells(self, scores: Scores) -> Floats:
+        return self._layout.join(cells.fill(scores, self._manifest, self.baseline, self.group is not None))
+
+    def _start_pool(self) -> None:
+        self._sessions = 0
+        self._sums: Floats = np.zeros(self._layout.width)
+        self._decoys_kept = 0
+        self._secret: Floats | None = None
+        self._hidden: Tally | None = None
+
+    def _hidden_pool(self) -> Tally:
+        if self._secret is None:
+            self._secret = np.zeros_like(self._sums) if self._decoys_kept else self._decoys.draw()
+        # Rounded once per content: many roundings of the same sums would average back to them.
+        if self._hidden is None or self._hidden.sessions != self._sessions:
+            sums = self._decoys.coarsen(self._sums + self._secret)
+            self._hidden = Tally(self._sessions, self._decoys.count, sums)
+        return self._hidden
+
+    def _close_pool(self) -> Tally:
+        # A subgroup keeps its decoys, or everyone's pools less the other groups' would give it away.
+        keeps_decoys = self.group is not None
+        pool = self._hidden_pool() if keeps_decoys else Tally(self._sessions, self._decoys_kept, self._sums)
+        self.pools += 1
+        self.recent.append(pool)
+        self.total = self.total + pool if self.total else pool
+        self._start_pool()
+        return pool
+
+
+def _thresholds(tests: list[cells.Test], manifest: Manifest) -> Floats:
+    """The tests of one alarm share its budget. The subgroups, which split the sessions, take half of harm's."""
+    alarms = [test.alarm for test in tests]
+    sharers = [
+        alarms.count(each) * (2 if each is AlarmName.HARM and manifest.groups else 1) for each in alarms
+    ]
+    return np.array(sharers) * manifest.sessions_between_false_alarms / manifest.pool

@@ -1,0 +1,16 @@
+"""What the engine keeps across a restart. Nothing else of it may reach the disk."""
+
+from pydantic import Field
+
+from nightround.engine.outcomes import OutcomeState
+from nightround.engine.state import Alarm, CohortState, Counts, State
+from nightround.vocabulary import AlarmName
+
+
+class Snapshot(State):
+    counts: Counts
+    cohorts: list[CohortState] = Field(description="Everyone, then each subgroup in the bundle's order.")
+    alarms: list[Alarm]
+    acknowledged: list[AlarmName] = Field(description="Alarms that were raised and then acknowledged.")
+    coverage_wealth: list[float] = Field(description="Running evidence that too many sessions are dropped.")
+    outcomes: list[OutcomeState] = Field(description="What late outcomes have shown, for each output.")

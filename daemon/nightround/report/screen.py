@@ -1,0 +1,181 @@
+"""The technician's screen: within 80 by 24, in plain ASCII. It answers: is it fine, what do I do, what do I write."""
+
+import math
+import textwrap
+import unicodedata
+from typing import Any
+
+from nightround.report import wording
+from nightround.report.code import lines_of
+from nightround.report.summary import Calibration, Estimate, Recent, Share, Summary
+from nightround.vocabulary import AlarmName, Level, MeasureKind
+
+WIDTH = 76
+HEIGHT = 23  # and one line for the prompt
+LABEL_WIDTH = 27
+NOT_RUNNING = "The monitor is not running, so new sessions go unchecked."
+
+
+def render(summary: Summary | None, *, device: int, running: bool, code: str) -> str:
+    level = summary.level(running) if summary else Level.UNKNOWN
+    model = f"   model {summary.model[:20]} {summary.tag}" if summary else ""
+    title = f"NIGHTROUND   device {device or 'not set'}{model}   {'running' if running else 'NOT RUNNING'}"
+    header = [f"{title:<{WIDTH - len(level) - 1}} {level}", ""]
+    first, second = lines_of(code)
+    footer = [
+        "",
+        f"  WRITE THIS DOWN    1:  {first}",
+        f"                     2:  {second}",
+        "  Check your copy before you leave:  nightround decode",
+    ]
+    rows, extra_rows = _table(summary) if summary else ([], [])
+    room = HEIGHT - len(header) - len(footer) - len(rows) - 1
+    message = _message(summary, running, room)
+    if summary:
+        rows[-1:-1] = extra_rows[: room - len(message)]
+    return _ascii("\n".join([*header, *message, *([""] if rows else []), *rows, *footer]))
+
+
+def as_json(summary: Summary | None, *, device: int, running: bool, code: str) -> dict[str, Any]:
+    worst = summary.recent.estimates[0] if summary and summary.recent else None
+    nothing_yet = {"sessions": {"received": 0, "verified": 0, "waiting": 0, "dropped": 0}}
+    details = summary.model_dump(mode="json") if summary else nothing_yet
+    suspicious = summary.alarm_with_suspect if summary else None
+    return {
+        "level": summary.level(running) if summary else Level.UNKNOWN,
+        "running": running,
+        "device": device,
+        "code": code,
+        "estimated_error": worst and worst.value,
+        "estimated_error_interval": worst and [worst.low, worst.high],
+        "reference_error": worst and worst.reference,
+        "suspect": suspicious.suspect.name if suspicious and suspicious.suspect else None,
+        **details,
+        "alarms": [alarm.name for alarm in summary.alarms] if summary else [],
+        "alarm_details": details.get("alarms", []),
+    }
+
+
+def figure_rows(recent: Recent, period: str = "recent") -> tuple[list[str], list[str]]:
+    """The rows that are always shown, and further ones in order of importance."""
+    several = len({estimate.output for estimate in recent.estimates}) > 1
+    worst, *others = (_estimate_row(estimate, several) for estimate in recent.estimates)
+    limit = f"{recent.divergence_limit:.1f}x" if recent.divergence_limit else ""
+    rows = [
+        _row("", period, "reference", "limit"),
+        worst,
+        _row("Verifier divergence", f"{recent.divergence:.1f}x", "1.0x", limit),
+        _share_row("Unfamiliar inputs", recent.unfamiliar),
+    ]
+    if recent.sudo:
+        rows.append(_sudo_row(recent.sudo.mixed, recent.unfamiliar))
+    extra = [*(_estimate_row(estimate, several) for estimate in recent.subgroups[:1]), *others]
+    if recent.disagreement:
+        extra.append(_share_row("Verifiers decide otherwise", recent.disagreement))
+    return rows, extra
+
+
+def _message(summary: Summary | None, running: bool, room: int) -> list[str]:
+    """As many findings as fit. What to do always has its place."""
+    opening = [] if running else [NOT_RUNNING]
+    if not summary or not summary.alarms:
+        return _wrap(" ".join([*opening, _quiet_message(summary, running)]))
+    raised = [alarm.name for alarm in summary.alarms]
+    # Where an input is named, that is the first thing to mend, and it explains the divergence.
+    lead = summary.alarms[0]
+    suspicious = summary.alarm_with_suspect
+    ordered = sorted(summary.alarms, key=lambda alarm: (alarm is not lead, alarm is not suspicious))
+    action = wording.remedy(lead.model_copy(update={"suspect": suspicious and suspicious.suspect}))
+    closing = [*_wrap(action)[:4], f"Alarms: {', '.join(raised)}"]
+    findings = [*opening, *(wording.finding(alarm, raised) for alarm in ordered)]
+    lines: list[str] = []
+    for finding in map(_wrap, findings):
+        if lines and len(lines) + len(finding) + len(closing) > room:
+            break
+        lines += finding
+    return lines + closing
+
+
+def _quiet_message(summary: Summary | None, running: bool) -> str:
+    if not running or not summary:
+        return "Run `nightround doctor` to find out why."
+    if not summary.recent:
+        return f"Too few sessions so far: the first figures come after {summary.pool} have been checked."
+    earlier = f" Acknowledged earlier: {', '.join(summary.acknowledged)}." if summary.acknowledged else ""
+    if summary.recent.estimates[0].rise > 1:
+        return f"No alarm is raised, but the recent estimate is above its limit. Look again soon.{earlier}"
+    return f"No sign that the model does worse than its risk file allows.{earlier}"
+
+
+def _table(summary: Summary) -> tuple[list[str], list[str]]:
+    rows, extra = figure_rows(summary.recent) if summary.recent else ([], [])
+    if summary.calibration:
+        leads = any(alarm.name is AlarmName.CALIBRATION for alarm in summary.alarms)
+        (rows if leads else extra).extend(calibration_rows(summary.calibration))
+    count = summary.sessions
+    sessions = f"{count.verified} verified, {count.waiting} waiting, {count.dropped} dropped"
+    return [*rows, _row("Sessions", sessions)], extra
+
+
+def _estimate_row(estimate: Estimate, several_outputs: bool) -> str:
+    figures = [estimate.value, estimate.low, estimate.high, estimate.reference, estimate.limit]
+    if (
+        estimate.kind is not MeasureKind.ERROR
+    ):  # carried as miss rates, but known to clinicians by their complement
+        figures = [1 - figures[at] for at in (0, 2, 1, 3, 4)]
+    tolerance = estimate.limit - estimate.reference
+    value, low, high, reference, limit = (_number(each, estimate.unit, tolerance) for each in figures)
+    unit = "%" if estimate.unit is None else ""
+    whose = [
+        *([estimate.output] if several_outputs else []),
+        *([f"group {estimate.group.name}"] if estimate.group else []),
+    ]
+    label = f"Est. {estimate.kind}, {', '.join(whose)}" if whose else f"Estimated {estimate.kind}"
+    return _row(
+        label, f"{value}{unit} ({low}-{high})", f"{reference}{unit}", f"{limit}{unit} {estimate.unit or ''}"
+    )
+
+
+def calibration_rows(calibration: Calibration) -> list[str]:
+    observed = (
+        f"{calibration.observed_error:.0%}"
+        if calibration.unit is None
+        else f"{calibration.observed_error:.3g}"
+    )
+    rows = [_row("Observed error", f"{observed} lately ({calibration.outcomes} outcomes in all)")]
+    if calibration.slope is not None and calibration.intercept is not None:
+        rows.append(
+            _row("Calibration", f"slope {calibration.slope:.2f}, intercept {calibration.intercept:+.2f}")
+        )
+    return rows
+
+
+def _sudo_row(mixed: Share | None, unfamiliar: Share) -> str:
+    label = "In mixed ranges (SUDO)"
+    if unfamiliar.recent > 0.5:
+        return _row(label, "cannot be trusted on unfamiliar inputs")
+    return _share_row(label, mixed) if mixed else _row(label, "not assessable yet")
+
+
+def _share_row(label: str, share: Share) -> str:
+    return _row(label, f"{share.recent:.0%}", f"{share.reference:.0%}")
+
+
+def _number(value: float, unit: str | None, tolerance: float) -> str:
+    """With just enough digits to show a half of the tolerance."""
+    scale = 100 if unit is None else 1
+    return f"{value * scale:.{max(0, math.ceil(-math.log10(tolerance * scale / 4.9)))}f}"
+
+
+def _row(label: str, recent: str, reference: str = "", limit: str = "") -> str:
+    return f"  {label[:LABEL_WIDTH]:<{LABEL_WIDTH}} {recent:<21} {reference:<11} {limit}".rstrip()[:80]
+
+
+def _wrap(text: str) -> list[str]:
+    return textwrap.wrap(text, WIDTH)
+
+
+def _ascii(text: str) -> str:
+    """Names from the recipe may have accents that the device's console lacks."""
+    plain = (letter for letter in unicodedata.normalize("NFKD", text) if not unicodedata.combining(letter))
+    return "".join(plain).encode("ascii", "replace").decode()

@@ -1,0 +1,98 @@
+"""What the reference looks like, and hence the limit that each alarm tests against."""
+
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import numpy as np
+
+from nightround.stats.alarms import allowance, evidence
+from nightround.stats.arrays import Floats, Ints
+from nightround.stats.scores import Scores
+
+# Every hospital differs a little from the reference. Below these, a difference is no news.
+DIVERGENCE_MULTIPLE = 1.5
+EXTRA_UNFAMILIAR = 0.1
+TRAIT_SHIFT = 0.5  # standard deviations
+MISMATCHED = 0.02  # in half precision, a tree now and then takes the other branch
+ODD_POOLS = 0.05  # the most that chance may give while no trait has shifted by more than TRAIT_SHIFT
+
+MOST_DECOYS = 1000
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """Of everyone, or of one subgroup. The arrays per measure and per output follow the manifest."""
+
+    decoys: Scores
+    """The reference's sessions, or a sample of them, in no order."""
+    subjects: int
+    risk: Floats
+    """Per measure, the estimate on the reference."""
+    harm_above: Floats
+    harm_floor: Floats
+    harm_allowance: Floats
+    divergence: Floats
+    divergence_bound: Floats
+    """The most that the reference's true divergence may be."""
+    disagreement: Floats
+    unfamiliar: float
+    unfamiliar_limit: float
+    trait_mean: Floats
+    trait_scale: Floats
+
+    @classmethod
+    def fit(
+        cls,
+        scores: Scores,
+        subject: Ints,
+        *,
+        tolerances: Floats,
+        least_risk: Floats,
+        least_divergence: Floats,
+        harm_tests: int,
+        rng: np.random.Generator,
+    ) -> "Baseline":
+        """`harm_tests` counts all measures of all cohorts, which share one chance of an unlucky reference."""
+        risk = scores.risk.sum(axis=0) / np.maximum(scores.at_risk.sum(axis=0), 1e-12)
+        harm_above = risk + tolerances / 2
+        divergence = np.maximum(scores.divergence.mean(axis=0), least_divergence)
+        subjects = len(np.unique(subject))
+        unfamiliar = float(scores.unfamiliar.mean())
+        return cls(
+            decoys=scores[rng.permutation(len(scores))[:MOST_DECOYS]],
+            subjects=subjects,
+            risk=risk,
+            harm_above=harm_above,
+            harm_floor=least_risk - harm_above,
+            harm_allowance=allowance(scores.risk - harm_above * scores.at_risk, subject, harm_tests),
+            divergence=divergence,
+            divergence_bound=divergence + allowance(scores.divergence, subject, len(divergence)),
+            disagreement=scores.disagreement.mean(axis=0),
+            unfamiliar=unfamiliar,
+            # With nothing seen among n subjects, a share of 2.3 / n is still plausible at 90%.
+            unfamiliar_limit=unfamiliar + EXTRA_UNFAMILIAR + 2.3 / subjects,
+            trait_mean=scores.traits.mean(axis=0),
+            trait_scale=np.maximum(scores.traits.std(axis=0), 1),
+        )
+
+    def harm_evidence(self, scores: Scores) -> Floats:
+        """A rate is a ratio of sums, so the test is of the risk in excess of what the limit allows."""
+        return evidence(scores.risk - self.harm_above * scores.at_risk, self.harm_floor, self.harm_allowance)
+
+    def divergence_evidence(self, scores: Scores, multiple: float) -> Floats:
+        return evidence(scores.divergence, 0, multiple * self.divergence_bound)
+
+    def unfamiliar_evidence(self, scores: Scores) -> Floats:
+        return evidence(scores.unfamiliar[:, np.newaxis], 0, self.unfamiliar_limit)
+
+    def trait_shift(self, mean_traits: Floats) -> Floats:
+        return (mean_traits - self.trait_mean) / self.trait_scale
+
+    def is_odd(self, mean_traits: Floats, variance: float) -> bool:
+        """Whether a pool's traits, whose means have this variance by chance, have clearly shifted.
+
+        This catches a sensor that is stuck or absent, whose records each look plausible alone.
+        """
+        quantile = NormalDist().inv_cdf(1 - ODD_POOLS / (2 * mean_traits.size))
+        reach = TRAIT_SHIFT + quantile * (variance + 1 / self.subjects) ** 0.5
+        return bool(np.abs(self.trait_shift(mean_traits)).max() > reach)

@@ -1,0 +1,45 @@
+"""The scores of single sessions. Those of patients exist in RAM only, on their way into a pool."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nightround.stats.arrays import Array, Floats, Ints
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Every array has a row per session (or per record, before `by_session`), and is bounded."""
+
+    risk: Floats
+    """Per measure, the expected loss."""
+    at_risk: Floats
+    """Per measure, the chance that it applies: 1 for the error, that of being ill for sensitivity."""
+    divergence: Floats
+    disagreement: Floats
+    """Per output, whether the verifiers would have decided differently."""
+    unfamiliar: Floats
+    mismatch: Floats
+    traits: Floats
+    """(3, channels), standardised."""
+    sudo: Floats
+    """(3, ranges): weight, discrepancy and squared discrepancy in each range of probability."""
+
+    def __len__(self) -> int:
+        return len(self.risk)
+
+    def __getitem__(self, rows: Array | slice) -> "Scores":
+        return Scores(**{name: values[rows] for name, values in vars(self).items()})
+
+    def by_session(self, session: Ints) -> "Scores":
+        """The mean over each session's records, so that a session counts once. Ordered by session."""
+        if (np.diff(session) > 0).all():
+            return self
+        order = np.argsort(session, kind="stable")
+        _, starts, sizes = np.unique(session[order], return_index=True, return_counts=True)
+        return Scores(
+            **{
+                name: (np.add.reduceat(values[order], starts).T / sizes).T
+                for name, values in vars(self).items()
+            }
+        )
