@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 from pydantic_core import ErrorDetails
 
 from nightround.errors import NightroundError
+from nightround.report.code import MAX_DEVICE
 
 INSTALLED_SETTINGS = Path("/etc/nightround/nightround.toml")
 PATHS = ("bundle", "state", "socket")
@@ -22,7 +23,7 @@ class Settings(BaseModel):
     bundle: Path | None = None
     state: Path = Path("/var/lib/nightround")
     socket: Path = Path("/run/nightround/app.sock")
-    device: int = Field(0, ge=0)
+    device: int = Field(0, ge=0, le=MAX_DEVICE)
     application_group: str | None = None
     operator_group: str | None = None
     idle_after: float = Field(10, ge=0)

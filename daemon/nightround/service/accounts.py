@@ -1,0 +1,74 @@
+"""Every session ends up verified or dropped, by cause. Test sessions are counted apart and enter no pool."""
+
+import time
+from collections import Counter
+from collections.abc import Iterable
+
+from nightround.engine.engine import Engine
+from nightround.engine.scored import Scored
+from nightround.report.published import Trials
+from nightround.service.backlog import Waiting
+from nightround.service.settings import HOUR
+from nightround.store.rows import Device
+from nightround.vocabulary import Cause
+
+
+class Accounts:
+    def __init__(self, engine: Engine, device: Device) -> None:
+        self.engine = engine
+        self.application_seen = device.application_seen
+        self.silent_since = time.monotonic() - device.silent_hours * HOUR
+        self.connections_cut = 0
+        self.changed = True
+        """Whether there is something to save."""
+        self.unsaved_arrivals = False
+        """Whether a power cut now would leave sessions uncounted."""
+        self._tests: Counter[Cause | None] = Counter()
+
+    @property
+    def silent_hours(self) -> int:
+        return round((time.monotonic() - self.silent_since) / HOUR)
+
+    @property
+    def tests(self) -> Trials:
+        dropped = {cause: count for cause, count in self._tests.items() if cause}
+        return Trials(verified=self._tests[None], dropped=dropped)
+
+    def opened(self) -> None:
+        self.silent_since = time.monotonic()
+        self.changed |= not self.application_seen
+        self.application_seen = True
+
+    def received(self, session: Waiting) -> None:
+        if not session.test:
+            self.engine.receive()
+            self.changed = self.unsaved_arrivals = True
+
+    def lost(self, cause: Cause, count: int = 1, *, test: bool = False) -> None:
+        """Sessions that are of no use on arrival."""
+        if test:
+            self._tests[cause] += count
+        else:
+            self.engine.receive(count)
+            self.engine.drop(cause, count)
+        self.changed = self.unsaved_arrivals = True
+
+    def dropped(self, sessions: Iterable[Waiting], cause: Cause) -> None:
+        for test, count in Counter(session.test for session in sessions).items():
+            if test:
+                self._tests[cause] += count
+            else:
+                self.engine.drop(cause, count)
+            self.changed = True
+
+    def scored(self, scored: Scored, *, test: bool) -> None:
+        if test:
+            self._tests.update(map(scored.cause, range(len(scored))))
+        else:
+            self.engine.add(scored)
+        self.changed = True
+
+    def blind(self, cause: Cause) -> None:
+        before = self.engine.summary().alarms
+        self.engine.blind(cause)
+        self.changed |= self.engine.summary().alarms != before
