@@ -1,0 +1,46 @@
+"""Checks what the promises rest on, and says how to mend what fails."""
+
+from collections.abc import Iterator
+
+from nightround.bundle.load import Bundle
+from nightround.doctor import daemon, machine, models
+from nightround.doctor.finding import Finding, Verdict
+from nightround.errors import NightroundError
+from nightround.report.published import Liveness, liveness, read_published
+from nightround.service.settings import Settings
+from nightround_client.protocol import OPERATOR_SUFFIX
+
+
+def examine(settings: Settings) -> Iterator[Finding]:
+    """A check that cannot be made says so, and never counts as passed."""
+    life = liveness(settings.state)
+    published = read_published(settings.state) if life is Liveness.RUNNING else None
+    yield daemon.check_running(life, published)
+    if published:  # what it was started with may differ from the file
+        settings = settings.model_copy(update={"bundle": published.bundle, "socket": published.socket})
+
+    bundle = None
+    try:
+        if not settings.bundle:
+            raise NightroundError("No bundle is set. Set `bundle` in the settings, or install the kit again.")
+        bundle = Bundle.load(settings.bundle)
+    except (NightroundError, OSError) as error:
+        yield Finding("bundle", Verdict.FAILED, "Its files cannot be trusted.", str(error))
+        yield Finding.skipped("known answers", "a whole bundle")
+    else:
+        yield Finding("bundle", Verdict.OK, f"All {len(bundle.manifest.files)} files match their hashes.")
+        yield (answers := models.check_known_answers(bundle))
+        bundle = bundle if answers.verdict is Verdict.OK else None
+
+    operator_socket = settings.socket.with_name(settings.socket.name + OPERATOR_SUFFIX)
+    yield machine.check_socket("application socket", settings.socket, settings.application_group)
+    yield machine.check_socket("operator socket", operator_socket, settings.operator_group)
+    yield daemon.check_memory(published) if published else Finding.skipped("memory locking", "the daemon")
+    yield machine.check_swap(locked=bool(published and published.memory_locked))
+    yield machine.check_hibernation()
+    yield machine.check_disk(settings.state)
+    if published and bundle:
+        yield daemon.check_test_session(settings.state, published, models.example_record(bundle))
+    else:
+        yield Finding.skipped("test session", "the daemon and working models")
+    yield daemon.check_application(published) if published else Finding.skipped("application", "the daemon")

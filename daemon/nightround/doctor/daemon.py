@@ -1,0 +1,81 @@
+"""Checks of the running daemon, through what it publishes and through the application's socket."""
+
+import os
+import time
+from collections.abc import Iterable
+from pathlib import Path
+
+from nightround.doctor.finding import Finding, Verdict
+from nightround.report.published import Liveness, Published, read_published
+from nightround.vocabulary import Cause
+from nightround_client import Monitor
+
+SECONDS_TO_VERIFY = 60  # after the quiet period: enough to load large models on a small processor
+RESTART = "sudo systemctl restart nightround"
+JOURNAL = "sudo journalctl -u nightround"
+
+
+def check_running(life: Liveness, published: Published | None) -> Finding:
+    if published:
+        model = f"{published.summary.model} {published.summary.tag}"
+        return Finding("daemon", Verdict.OK, f"Running on device {published.device}, with model {model}.")
+    detail = "Not running." if life is Liveness.DOWN else "Frozen, or unable to write its summary."
+    mend = f"Start it again. If that fails, its journal says why:\n{RESTART}\n{JOURNAL}"
+    return Finding("daemon", Verdict.FAILED, detail, mend)
+
+
+def check_memory(published: Published) -> Finding:
+    if published.memory_locked:
+        return Finding("memory locking", Verdict.OK, "The daemon's memory is locked in RAM.")
+    mend = (
+        "Run it under the kit's unit, which sets LimitMEMLOCK=infinity, and see that nothing lowers that:\n"
+        "systemctl cat nightround"
+    )
+    return Finding("memory locking", Verdict.WARNING, "Not locked, which is safe only without swap.", mend)
+
+
+def check_test_session(state: Path, published: Published, record: tuple[object, object]) -> Finding:
+    """Sends one session, which enters no pool, and waits for the daemon to publish what became of it."""
+
+    def failed(detail: str, mend: str) -> Finding:
+        return Finding("test session", Verdict.FAILED, detail, mend)
+
+    if published.socket.exists() and not os.access(published.socket, os.W_OK):
+        return failed("This account may not send sessions.", "Run this check as:\nsudo nightround doctor")
+    before = (read_published(state) or published).tests
+    monitor = Monitor(published.socket)
+    dropped_before = monitor.dropped
+    with monitor.session(test=True) as session:
+        session.record(*record)
+    deadline = time.monotonic() + published.idle_after + SECONDS_TO_VERIFY
+    while time.monotonic() < deadline:
+        now = (read_published(state) or published).tests
+        if now.verified > before.verified:
+            return Finding("test session", Verdict.OK, "Sent through the socket, and verified.")
+        if causes := [cause for cause, count in now.dropped.items() if count > before.dropped.get(cause, 0)]:
+            return failed(
+                f"Dropped: {_in_words(causes)}.", f"Tell the maker, with what this shows:\n{JOURNAL}"
+            )
+        if monitor.dropped > dropped_before:
+            return failed("The socket did not take it.", f"Restart the daemon:\n{RESTART}")
+        time.sleep(0.1)
+    return failed(
+        "Not verified in time.",
+        "Nothing is verified during a visit, so try again when the device is idle. If it was idle, the "
+        "application may have left a session open: close the application and try again.",
+    )
+
+
+def check_application(published: Published) -> Finding:
+    sessions = published.summary.sessions
+    if not published.application_seen:
+        mend = "Do one visit on the device. If this stays, see that the application's account may use its socket."
+        return Finding("application", Verdict.WARNING, "It has never connected.", mend)
+    if sessions.dropped > sessions.verified:
+        detail = f"Most of its sessions were dropped: {_in_words(sessions.dropped_by_cause)}."
+        return Finding("application", Verdict.WARNING, detail, "Tell the maker.")
+    return Finding("application", Verdict.OK, f"It has connected. Sessions verified: {sessions.verified:,}.")
+
+
+def _in_words(causes: Iterable[Cause]) -> str:
+    return ", ".join(cause.replace("_", " ") for cause in causes)

@@ -1,0 +1,1 @@
+"""Makes the kit that installs Nightround on a device with no network."""

@@ -1,0 +1,159 @@
+"""Installs or upgrades: check, unpack, stop, save, switch, start, examine, and go back if need be."""
+
+import os
+import platform
+import pwd
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from . import InstallerError, release, system
+from .kit import Kit, Label, fingerprint
+from .undo import Undo
+
+UNPACKED_SIZE = 5  # times the kit's, with room to spare
+FIRST_SETTINGS = """\
+# Nightround's settings. An upgrade keeps them. After a change: sudo systemctl restart nightround
+device = {device}
+bundle = "{system.CURRENT}/bundle"
+state = "{system.STATE}"
+socket = "{system.SOCKETS}/app.sock"
+application_group = "{system.APPLICATION_GROUP}"
+operator_group = "{system.OPERATOR_GROUP}"
+# These are patients: refuse to start where memory could be swapped to disk.
+public_data = false
+"""
+
+
+def install(folder: Path, device: int | None, applications: Sequence[str], operators: Sequence[str]) -> None:
+    kit = Kit.checked(folder)
+    label = kit.label
+    _say(f"Nightround {label.version} for model {label.model}: the kit is whole ({fingerprint(folder)}).")
+    device = device_number(device, system.read_settings().get("device"), label)
+    _check_device(kit, [*applications, *operators])
+    members = {system.APPLICATION_GROUP: applications, system.OPERATOR_GROUP: operators}
+    undo = Undo(system.UNDO, system.state_folder(), [system.CURRENT, *system.SYSTEM_FILES.values()])
+    # After a power cut in mid-upgrade, the copy made then is the way back, unless what is there runs.
+    if undo.is_half_restored or (undo.is_saved and not system.succeeds("systemctl", "start", system.SERVICE)):
+        _say("An earlier upgrade was interrupted. Going back to before it.")
+        _go_back(undo)
+    try:
+        _say("Unpacking. This takes about a minute.")
+        unpacked = release.unpack(kit)
+        if system.CURRENT.exists():
+            _upgrade(undo, unpacked, device, members)
+        else:
+            _bring_up(unpacked, device, members)
+    finally:
+        if not undo.is_saved:
+            release.remove_all_but_current()
+    _say(f"\nNightround is installed on device {device}. To see how the model is doing: nightround status")
+    if applications or operators:
+        _say("Restart the device, so that the accounts you named get their new rights.")
+
+
+def device_number(given: int | None, stored: int | None, label: Label) -> int:
+    number = stored if given is None else given
+    if number is None:
+        raise InstallerError(
+            "Give the maker's number for this device, as in: sudo sh install.sh --device 1042"
+        )
+    if stored not in (None, number):
+        raise InstallerError(
+            f"This device is number {stored}, not {given}. Leave out --device, or if {stored} is wrong, "
+            f"correct it in {system.SETTINGS}."
+        )
+    if not (isinstance(number, int) and 1 <= number <= label.highest_device):
+        raise InstallerError(
+            f"A device number lies between 1 and {label.highest_device}. Ask the maker for it."
+        )
+    return number
+
+
+def _check_device(kit: Kit, accounts: Sequence[str]) -> None:
+    machine, python = platform.machine(), "{}.{}".format(*sys.version_info)
+    if (machine, python) != (kit.label.machine, kit.label.python):
+        raise InstallerError(
+            f"This kit is for Python {kit.label.python} on {kit.label.machine}. Ask the maker for one made "
+            f"with --python {python} --machine {machine}."
+        )
+    if Path(sys.executable).resolve().parts[1] in ("home", "root", "tmp"):
+        raise InstallerError(
+            f"The service could not reach {sys.executable}. Use a Python under /usr or /opt."
+        )
+    for account in accounts:
+        try:
+            pwd.getpwnam(account)
+        except KeyError:
+            raise InstallerError(f"This device has no account named {account}. Check the spelling.") from None
+    needed = UNPACKED_SIZE * sum((kit.folder / name).stat().st_size for name in kit.files)
+    disk = next(path for path in (system.HOME, *system.HOME.parents) if path.exists())
+    if shutil.disk_usage(disk).free < needed:
+        raise InstallerError(
+            f"Installing needs {needed // 10**6} MB free in {disk}. Make room, and try again."
+        )
+
+
+def _upgrade(undo: Undo, unpacked: Path, device: int, members: dict[str, Sequence[str]]) -> None:
+    _say("Stopping the running version, and saving a way back.")
+    try:
+        system.stop()
+        undo.save()
+    except BaseException:
+        undo.discard()
+        system.start()
+        raise
+    try:
+        _bring_up(unpacked, device, members)
+    except (InstallerError, OSError, KeyboardInterrupt) as failure:
+        _say(f"{failure}\nGoing back to the previous version.")
+        _go_back(undo)
+        now = "is running again" if system.is_running() else "is back, but does not start either"
+        raise InstallerError(
+            f"The upgrade failed. The previous version {now}, with its history. Tell the maker what is above."
+        ) from None
+    undo.discard()
+
+
+def _go_back(undo: Undo) -> None:
+    system.stop()
+    undo.restore()
+    undo.discard()
+    try:
+        system.start()
+    except InstallerError as failure:
+        _say(str(failure))
+
+
+def _bring_up(unpacked: Path, device: int, members: dict[str, Sequence[str]]) -> None:
+    for name, path in system.SYSTEM_FILES.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(unpacked / "systemd" / name, path)
+    system.run("systemd-sysusers", system.SYSTEM_FILES["sysusers.conf"])
+    system.run("systemd-tmpfiles", "--create", system.SYSTEM_FILES["tmpfiles.conf"])
+    for group, accounts in members.items():
+        for account in accounts:
+            system.run("usermod", "--append", "--groups", group, account)
+    if not system.SETTINGS.exists():
+        system.SETTINGS.parent.mkdir(exist_ok=True)
+        system.SETTINGS.write_text(FIRST_SETTINGS.format(device=device, system=system))
+    system.link(system.CURRENT, unpacked)
+    system.link(system.COMMAND, system.CURRENT / "venv" / "bin" / "nightround")
+    os.sync()
+
+    _say("Starting the service, and examining it.\n")
+    started = f"--since=@{time.time():.3f}"
+    try:
+        system.start()
+    except InstallerError:
+        journal = system.run("journalctl", f"--unit={system.SERVICE}", started, "--lines=12", "--output=cat")
+        raise InstallerError(f"The service did not start. Its journal says:\n{journal}") from None
+    if subprocess.run([system.COMMAND, "doctor"]).returncode:
+        raise InstallerError("A check failed. Mend it as it says above, and run this command again.")
+
+
+def _say(step: str) -> None:
+    print(step, flush=True)
