@@ -1,0 +1,203 @@
+"""Ways in which a sensor can go wrong, each drawn with a random place and strength.
+
+A corruption is drawn once and then applied to a whole stream of records, as a real fault would be.
+It sees blocks as (records, channels, *extent); a table's columns are its channels.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+from numpy.random import Generator
+from scipy.ndimage import uniform_filter
+
+from nightround.stats.arrays import Floats
+
+Change: TypeAlias = Callable[[Floats], Floats]
+
+
+@dataclass(frozen=True)
+class Channels:
+    """The usual values of the channels that a corruption strikes, shaped to broadcast over a block."""
+
+    centre: Floats
+    spread: Floats
+    low: Floats
+    high: Floats
+
+    def __getitem__(self, chosen: Floats) -> "Channels":
+        return Channels(*(values[chosen] for values in vars(self).values()))
+
+    def draw(self, rng: Generator, sample: Callable[[tuple[int, ...]], Floats]) -> Floats:
+        """A value per channel: half of the time one value for all, as when they share a cause."""
+        values = sample(() if rng.random() < 0.5 else self.centre.shape)
+        return np.broadcast_to(values, self.centre.shape).astype(np.float32)
+
+    def strength(self, rng: Generator, low: float, high: float) -> float:
+        """Log-uniform; lower for a signal or an image, where a channel holds far more than one number."""
+        if self.centre.ndim > 1:
+            low, high = low / 3, high / 2
+        return float(np.exp(rng.uniform(np.log(low), np.log(high))))
+
+
+def _signs(channels: Channels, rng: Generator) -> Floats:
+    return channels.draw(rng, lambda shape: rng.choice([-1.0, 1.0], shape))
+
+
+def _shift(channels: Channels, rng: Generator) -> Change:
+    offset = channels.spread * _signs(channels, rng) * channels.strength(rng, 0.4, 6)
+    return lambda block: block + offset
+
+
+def _scale(channels: Channels, rng: Generator) -> Change:
+    """About zero, as with a wrong unit or amplifier, or about the usual value, as with lost contrast."""
+    factor = np.exp(_signs(channels, rng) * channels.strength(rng, 0.15, 2.3))
+    pivot = channels.centre * (rng.random() < 0.2)
+    return lambda block: (block - pivot) * factor + pivot
+
+
+def _stuck(channels: Channels, rng: Generator) -> Change:
+    zero = np.zeros_like(channels.centre)
+    level = (zero, zero, channels.centre, channels.low, channels.high)[rng.integers(5)]
+    return lambda block: np.broadcast_to(level, block.shape)
+
+
+def _noise(channels: Channels, rng: Generator) -> Change:
+    """On every value, or as rarer and larger spikes."""
+    share = 1.0 if rng.random() < 0.75 else rng.uniform(0.05, 0.5)
+    size = channels.spread * channels.strength(rng, 0.3, 4) / share**0.5
+
+    def change(block: Floats) -> Floats:
+        noise = rng.standard_normal(block.shape, np.float32) * size
+        return block + (noise if share == 1 else noise * (rng.random(block.shape, np.float32) < share))
+
+    return change
+
+
+def _miswire(channels: Channels, rng: Generator) -> Change:
+    order = rng.permutation(len(channels.centre))
+    source = np.roll(order, 1)[np.argsort(order)]
+    return lambda block: block[:, source]
+
+
+def _stale(channels: Channels, rng: Generator) -> Change:
+    """Another patient's values."""
+    return lambda block: np.roll(block, 1, axis=0)
+
+
+def _missing(channels: Channels, rng: Generator) -> Change:
+    share = min(1.0, rng.uniform(0.2, 1.6))
+    return lambda block: np.where(rng.random(block.shape, np.float32) < share, np.float32("nan"), block)
+
+
+def _warp(channels: Channels, rng: Generator) -> Change:
+    """A response that is no longer linear."""
+    power = float(np.exp(rng.choice([-1, 1]) * rng.uniform(0.3, 1.2)))
+    span = channels.high - channels.low + 1e-12
+    return lambda block: channels.low + span * np.clip((block - channels.low) / span, 0, 1) ** power
+
+
+def _saturate(channels: Channels, rng: Generator) -> Change:
+    limit = channels.centre + channels.spread * float(rng.uniform(-1, 1))
+    bound = np.minimum if rng.random() < 0.5 else np.maximum
+    return lambda block: bound(block, limit)
+
+
+def _coarsen(channels: Channels, rng: Generator) -> Change:
+    step = channels.spread * channels.strength(rng, 1, 5)
+    return lambda block: np.floor(block / step) * step
+
+
+def _smooth(channels: Channels, rng: Generator) -> Change:
+    reach, passes = rng.uniform(0.02, 0.12), int(rng.integers(1, 4))
+
+    def change(block: Floats) -> Floats:
+        window = [1, 1, *(2 * round(reach * min(length, 200) / 2 + 0.25) + 1 for length in block.shape[2:])]
+        missing = np.isnan(block)
+        block = np.where(missing, channels.centre, block)
+        for _ in range(passes):
+            block = uniform_filter(block, window)
+        return np.where(missing, np.float32("nan"), block)
+
+    return change
+
+
+def _resample(block: Floats, positions: Callable[[int, int], Floats], wrap: bool) -> Floats:
+    for axis, length in enumerate(block.shape[2:]):
+        index = np.rint(positions(axis, length)).astype(np.intp)
+        block = block.take(index, axis=axis + 2, mode="wrap" if wrap else "clip")
+    return block
+
+
+def _displace(channels: Channels, rng: Generator) -> Change:
+    moves, wrap = rng.uniform(-0.2, 0.2, 2), rng.random() < 0.5
+    return lambda block: _resample(block, lambda axis, length: np.arange(length) + moves[axis] * length, wrap)
+
+
+def _stretch(channels: Channels, rng: Generator) -> Change:
+    """Another zoom, or another sampling rate."""
+    is_signal = channels.centre.ndim == 2
+    rate = np.exp(rng.uniform(-1, 1) * (0.7 if is_signal else 0.3))
+    return lambda block: _resample(
+        block, lambda _, length: (np.arange(length) - length / 2) * rate + length / 2, is_signal
+    )
+
+
+def _mask(channels: Channels, rng: Generator) -> Change:
+    """A stretch of time or a patch of the picture shows nothing."""
+    sizes = rng.uniform(0.1, 0.6, 2)
+    starts = rng.uniform(0, 1 - sizes)
+    fill = _stuck(channels, rng)
+
+    def change(block: Floats) -> Floats:
+        spans = zip(starts, sizes, block.shape[2:], strict=False)
+        patch = (..., *(slice(int(start * whole), int((start + size) * whole)) for start, size, whole in spans))
+        block[patch] = fill(block[patch])
+        return block
+
+    return change
+
+
+def _wander(channels: Channels, rng: Generator) -> Change:
+    """A slow wave on top: a wandering baseline, or uneven light."""
+    cycles, phase = rng.uniform(-1, 1, 2), rng.uniform(0, 2 * np.pi)
+    size = channels.spread * channels.strength(rng, 0.6, 4)
+
+    def change(block: Floats) -> Floats:
+        grid = np.meshgrid(*(np.linspace(0, 2 * np.pi, length) for length in block.shape[2:]), indexing="ij")
+        angle = sum(rate * axis for rate, axis in zip(cycles, grid, strict=False))
+        return block + size * np.sin(angle + phase).astype(np.float32)
+
+    return change
+
+
+@dataclass(frozen=True)
+class Corruption:
+    draw: Callable[[Channels, Generator], Change]
+    weight: float = 1.0
+    least_channels: int = 1
+    needs_extent: bool = False
+    needs_missing: bool = False
+
+
+CORRUPTIONS = {
+    "shift": Corruption(_shift, weight=2),
+    "scale": Corruption(_scale, weight=2),
+    "stuck": Corruption(_stuck, weight=1.5),
+    "noise": Corruption(_noise, weight=2),
+    "miswire": Corruption(_miswire, least_channels=2),
+    "stale": Corruption(_stale, weight=0.3),
+    "missing": Corruption(_missing, needs_missing=True),
+    "warp": Corruption(_warp, weight=0.5),
+    "saturate": Corruption(_saturate, weight=0.5),
+    "coarsen": Corruption(_coarsen, weight=0.5),
+    "smooth": Corruption(_smooth, weight=2, needs_extent=True),
+    "displace": Corruption(_displace, weight=3, needs_extent=True),
+    "stretch": Corruption(_stretch, needs_extent=True),
+    "mask": Corruption(_mask, weight=2, needs_extent=True),
+    "wander": Corruption(_wander, needs_extent=True),
+}
+
+UNSEEN = frozenset({"saturate", "coarsen", "wander"})
+"""No verifier is trained on these, so that they show how it copes with a fault it has never met."""
