@@ -1,0 +1,169 @@
+"""A CSV without a recipe: which columns are inputs, and how text becomes numbers."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from nightround.errors import NightroundError
+from nightround.stats.arrays import Array, Floats
+from nightround.tables import Table, fold, is_missing, read_table
+from nightround_models.dataset import Dataset, number_in_order
+from nightround_models.generalize.scores import auroc
+
+ROLES = ("site", "y", "subject", "session", "group")
+MOST_CATEGORIES = 50
+SUSPICIOUS_AUROC = 0.9
+_IDENTIFIER = re.compile(r"(.*[\W_]|patient|subject|record|stay|row)?id|index|mrn|unnamed.*", re.IGNORECASE)
+_NUMERAL = re.compile(r"[-+]?[\d\s.,']+(e[-+]?\d+)?", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Columns:
+    targets: Sequence[str] = ()
+    """Several make a multi-label task. By default, `y`."""
+    inputs: Sequence[str] = ()
+    """Names, or spans such as `age..sbp`. By default, all columns that have no other role."""
+    group: str | None = None
+
+
+def read_columns(path: Path, columns: Columns, progress: Callable[[str], None]) -> tuple[Dataset, list[str]]:
+    """The rows that have an outcome, and the names of the columns that are inputs."""
+    table = read_table(path, wanted=[*ROLES, *columns.targets])
+    if not len(table):
+        raise NightroundError(f"{table.source} has a header but no rows.")
+    site = _text(table, "site")
+    if not columns.targets and not table.has("y"):
+        raise NightroundError(
+            f"{table.source} has no column 'y'. Name the outcome with --target and the inputs with --inputs. "
+            f"Its columns are: {', '.join(table.columns[:100])}."
+        )
+    targets = columns.targets or ["y"]
+    outcomes = np.column_stack([_outcome(table, name, len(targets) > 1, progress) for name in targets])
+    names = _named_inputs(table, columns.inputs, targets) or _default_inputs(table, targets, progress)
+    inputs = {name: _as_numbers(table, name) for name in names}
+    progress(f"Inputs ({len(names)}): {', '.join(names)}")
+
+    known = np.asarray(~np.isnan(outcomes).any(axis=1))
+    if not known.any():
+        raise NightroundError(f"No row of {table.source} has an outcome in {', '.join(targets)}.")
+    if not known.all():
+        progress(f"Left out {np.count_nonzero(~known):,} rows without an outcome")
+    for name, values in inputs.items():
+        _warn_of_leak(name, values[known], outcomes[known], progress)
+    subject, group = _subjects(table), columns.group or ("group" if table.has("group") else None)
+    data = Dataset(
+        inputs={"x": np.hstack(list(inputs.values()), dtype=np.float32)},
+        session=number_in_order(subject),
+        subject=subject,
+        labels={"y": outcomes if len(targets) > 1 else outcomes[:, 0]},
+        site=site,
+        group=_text(table, group) if group else None,
+    )
+    return data[known], names
+
+
+def _named_inputs(table: Table, wanted: Sequence[str], targets: Sequence[str]) -> list[str]:
+    def position(name: str) -> int:
+        table.text(name)  # refuses a name that is absent or ambiguous
+        columns = table.columns
+        return columns.index(name) if name in columns else list(map(fold, columns)).index(fold(name))
+
+    positions: list[int] = []
+    for item in wanted:
+        ends = [item] if table.has(item) else item.split("..")
+        first, last = sorted((position(ends[0]), position(ends[-1])))
+        positions += range(first, last + 1)
+    names = [table.columns[index] for index in dict.fromkeys(positions)]
+    if clash := [name for name in names if fold(name) in map(fold, (*targets, "site", "subject", "session"))]:
+        raise NightroundError(
+            f"{', '.join(clash)} cannot be an input: the outcome, site, subject and session never are. "
+            "Change --inputs."
+        )
+    return names
+
+
+def _default_inputs(table: Table, targets: Sequence[str], progress: Callable[[str], None]) -> list[str]:
+    others = [name for name in table.columns if fold(name) not in map(fold, (*ROLES, *targets))]
+    if list(map(fold, targets)) != ["y"]:
+        raise NightroundError(
+            "Name the inputs with --inputs, as in a,b,c or first..last, so that no other outcome is "
+            f"taken for one. The columns to choose from are: {', '.join(others[:100])}."
+        )
+    identifiers = [name for name in others if _is_identifier(table, name)]
+    if identifiers:
+        progress(f"Left out as identifiers (--inputs overrides this): {', '.join(identifiers)}")
+    if identifiers == others:
+        raise NightroundError(f"{table.source} has no column to use as an input. Add one, or use --inputs.")
+    return [name for name in others if name not in identifiers]
+
+
+def _is_identifier(table: Table, name: str) -> bool:
+    cells = table.text(name)
+    distinct = len(set(cells))
+    is_serial = distinct == len(cells) and all(map(str.isdigit, cells))
+    is_free_text = distinct > MOST_CATEGORIES and not _is_numeric(cells)
+    return bool(_IDENTIFIER.fullmatch(name)) or is_serial or is_free_text
+
+
+def _is_numeric(cells: Sequence[str]) -> bool:
+    """Mostly numbers. A stray word among them is then a mistake to report, not a category."""
+    present = [cell for cell in set(cells) if not is_missing(cell)]
+    return 2 * sum(1 for cell in present if _NUMERAL.fullmatch(cell)) >= len(present)
+
+
+def _text(table: Table, name: str) -> Array:
+    return np.array(table.text(name))
+
+
+def _categories(table: Table, name: str) -> tuple[Array, list[str]]:
+    cells = np.array([cell.casefold() for cell in table.text(name)])
+    categories = [cell for cell in np.unique(cells).tolist() if not is_missing(cell)]
+    if len(categories) > MOST_CATEGORIES:
+        raise NightroundError(
+            f"Column {name!r} holds {len(categories):,} different texts, and at most {MOST_CATEGORIES} "
+            "can be categories. Leave it out, or merge its rare values."
+        )
+    return cells, categories
+
+
+def _as_numbers(table: Table, name: str) -> Floats:
+    """(rows, 1) for a number, or a column of 0 and 1 for each category of a text."""
+    if _is_numeric(table.text(name)):
+        return table.numbers(name)[:, np.newaxis]
+    cells, categories = _categories(table, name)
+    return np.asarray(cells[:, np.newaxis] == np.array(categories), float)
+
+
+def _outcome(table: Table, name: str, is_label: bool, progress: Callable[[str], None]) -> Floats:
+    if is_label or _is_numeric(table.text(name)):
+        return table.numbers(name)
+    cells, classes = _categories(table, name)
+    progress(f"Classes, in order: {', '.join(classes)}")
+    return np.array([classes.index(cell) if cell in classes else np.nan for cell in cells.tolist()])
+
+
+def _subjects(table: Table) -> Array:
+    name = next(filter(table.has, ("subject", "session")), None)
+    if name is None:
+        return np.arange(len(table))
+    cells = table.text(name)
+    if "" in cells:
+        raise table.error(
+            cells.index(""), name, "is blank, so the row cannot be split by patient. Fill it in."
+        )
+    return np.array(cells)
+
+
+def _warn_of_leak(name: str, values: Floats, outcomes: Floats, progress: Callable[[str], None]) -> None:
+    findings = [outcome > outcome.min() for outcome in outcomes.T if np.ptp(outcome)]
+    # A blank can give the outcome away too, as in a date of death.
+    areas = [auroc(column, found) for column in np.nan_to_num(values, nan=-np.inf).T for found in findings]
+    area = max((max(area, 1 - area) for area in areas), default=0.5)
+    if area >= SUSPICIOUS_AUROC:
+        progress(
+            f"Warning: {name!r} alone predicts the outcome with an AUROC of {area:.2f}. "
+            "If it is known only after the outcome, leave it out with --inputs."
+        )

@@ -1,0 +1,106 @@
+"""From a data file with sites to the cohort of a comparison."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from nightround.bundle.specs import InputSpec
+from nightround.errors import NightroundError
+from nightround.stats.arrays import Array, Bools, Floats
+from nightround.stats.tasks import Kind
+from nightround.tables import is_missing
+from nightround_models.dataset import Dataset
+from nightround_models.generalize.cohort import Cohort
+from nightround_models.generalize.columns import Columns, read_columns
+from nightround_models.generalize.encoding import Encoding
+from nightround_models.generalize.network import Head
+from nightround_models.generalize.splits import Sites
+from nightround_models.shifts import is_positive
+from nightround_models.training.layout import Layout
+
+MOST_CLASSES = 50
+
+
+def read_sites(path: Path, columns: Columns, progress: Callable[[str], None]) -> tuple[Dataset, list[str]]:
+    """The data, and the names of its inputs."""
+    if path.suffix.lower() != ".npz":
+        return read_columns(path, columns, progress)
+    if columns != Columns():
+        raise NightroundError(
+            "--target, --inputs and --group name columns of a CSV. Leave them out for an .npz."
+        )
+    arrays = np.load(path)
+    n = np.arange(len(arrays["x"]))
+    return Dataset(
+        {"x": arrays["x"]},
+        n,
+        arrays.get("subject", n),
+        {"y": arrays["y"]},
+        arrays.get("site"),
+        arrays.get("group"),
+    ), ["x"]
+
+
+def make_cohort(data: Dataset, sites: Sites, progress: Callable[[str], None]) -> Cohort:
+    """Inputs are standardised on the training sites alone."""
+    site = _match_sites(data, sites)
+    data, site = data[site != ""], site[site != ""]
+    (column,), (labels,) = data.inputs.values(), data.labels.values()
+    shapes = np.array([record.shape for record in column])
+    shape = tuple(int(sizes[0]) if not np.ptp(sizes) else None for sizes in shapes.T)
+    spec = InputSpec(name="x", dtype=np.asarray(column[0]).dtype.name, shape=shape)
+    encoding = Encoding.fit(spec, column[np.isin(site, sites.train)], Layout.of(column, spec))
+    targets, kind = _targets(labels)
+    head = Head(kind, targets.shape[1])
+    positive = targets[:, 0] == 0 if kind == "classification" else is_positive(targets)
+    in_group = None if data.group is None else _first_group(data.group, progress)
+    return Cohort(encoding.transform({"x": column}), targets, positive, site, data.subject, in_group, head)
+
+
+def _match_sites(data: Dataset, sites: Sites) -> Array:
+    """Each row's site as the user spelt it, or nothing if it was not named. Letter case does not count."""
+    if data.site is None:
+        raise NightroundError("The file has no `site`. Add one that names each record's hospital or region.")
+    spelling = {name.casefold(): name for name in sites.names}
+    if len(spelling) < len(sites.names):
+        raise NightroundError("A site is named twice. Give --train, --validate and --test different sites.")
+    present, index, counts = np.unique(data.site.astype(str), return_inverse=True, return_counts=True)
+    matched = [spelling.get(name.casefold(), "") for name in present.tolist()]
+    if absent := [name for name in sites.names if name not in matched]:
+        largest = ", ".join(f"{present[at]} ({counts[at]:,})" for at in np.argsort(-counts)[:20])
+        raise NightroundError(
+            f"No record with an outcome has the site {', '.join(map(repr, absent))}. "
+            f"Choose among the file's sites; the largest are {largest}."
+        )
+    return np.array(matched)[index]
+
+
+def _targets(labels: Array) -> tuple[Floats, Kind]:
+    """Two classes become one label, which takes a single logit."""
+    if labels[0].size > 1:
+        if labels.ndim > 2 or not np.isin(labels, (0, 1)).all():
+            raise NightroundError("With several outcomes, each must be 0 or 1 in every record. Recode them.")
+        return labels.astype(np.float32), "multilabel"
+    classes, index = np.unique(labels.ravel(), return_inverse=True)
+    if len(classes) > MOST_CLASSES or (classes.dtype.kind == "f" and (classes != np.rint(classes)).any()):
+        raise NightroundError(
+            f"The outcome has {len(classes):,} different values and looks like a measurement. The comparison "
+            f"is by AUROC, so turn it into at most {MOST_CLASSES} classes, numbered or named."
+        )
+    if len(classes) == 1:
+        raise NightroundError("The outcome is the same in every record of these sites. Check the target.")
+    one_hot = np.eye(len(classes), dtype=np.float32)[index]
+    return (one_hot[:, 1:], "multilabel") if len(classes) == 2 else (one_hot, "classification")
+
+
+def _first_group(group: Array, progress: Callable[[str], None]) -> Bools | None:
+    """Of the two commonest values, the later in the alphabet: M before F and 1 before 0, as in the paper."""
+    values, index, counts = np.unique(
+        np.char.upper(group.astype(str)), return_inverse=True, return_counts=True
+    )
+    commonest = [at for at in np.argsort(-counts, kind="stable") if not is_missing(values[at])][:2]
+    if len(commonest) < 2:
+        return None
+    progress(f"Groups: {values[max(commonest)]} against everyone else")
+    return np.asarray(index == max(commonest))
