@@ -1,0 +1,77 @@
+"""What `build` tells the engineer about the bundle that it made."""
+
+import textwrap
+from dataclasses import asdict
+from pathlib import PurePosixPath
+from typing import Any
+
+from nightround.bundle.manifest import Measure
+from nightround.bundle.specs import OutputSpec
+from nightround.vocabulary import MeasureKind
+from nightround_models.building.assemble import Built
+from nightround_models.building.power import HORIZON, Detection, Power, harm_power
+
+
+def as_json(built: Built) -> dict[str, Any]:
+    manifest = built.bundle.manifest
+    return {
+        "bundle": str(built.bundle.folder),
+        "name": manifest.name,
+        "tag": manifest.tag,
+        "bytes": _size(built),
+        "reference_sessions": built.reference_sessions,
+        "verifiers": [verifier.file for verifier in manifest.verifiers],
+        "measures": [
+            {**measure.model_dump(mode="json"), "detects": asdict(harm_power(built.bundle, index))}
+            for index, measure in enumerate(manifest.measures)
+        ],
+        "notes": built.notes,
+    }
+
+
+def as_text(built: Built) -> str:
+    manifest = built.bundle.manifest
+    lines = [
+        f"Built {manifest.name} {manifest.tag} in {built.bundle.folder} ({_size(built) / 1e6:.1f} MB).",
+        "",
+        f"Reference  {built.reference_sessions} sessions of {built.bundle.statistics.baselines[0].subjects} subjects",
+        f"Verifiers  {', '.join(PurePosixPath(verifier.file).stem for verifier in manifest.verifiers)}",
+    ]
+    for index, measure in enumerate(manifest.measures):
+        output = manifest.outputs[manifest.output_index(measure.output)]
+        lines += [
+            "",
+            *_measure_lines(measure, output, harm_power(built.bundle, index), len(manifest.outputs) > 1),
+        ]
+    if built.notes:
+        lines += [
+            "",
+            *(textwrap.fill(note, 100, initial_indent="- ", subsequent_indent="  ") for note in built.notes),
+        ]
+    return "\n".join([*lines, "", "Next, `nightround stress` shows which faults this bundle catches."])
+
+
+def _measure_lines(measure: Measure, output: OutputSpec, power: Power, several: bool) -> list[str]:
+    def amount(value: float) -> str:
+        return f"{value:.3g} {output.unit}".strip() if output.kind == "regression" else f"{value:.1%}"
+
+    def delay(found: Detection) -> str:
+        return f"about {found.sessions} sessions" if found.sessions else f"over {HORIZON} sessions"
+
+    is_error = measure.kind is MeasureKind.ERROR
+    name = measure.kind.capitalize() + (f" of {output.name}" if several else "")
+    reference, change = (measure.reference, "rise") if is_error else (1 - measure.reference, "fall")
+    lines = [
+        f"{name}: {amount(reference)} on the reference, with a tolerance of {amount(measure.tolerance)}."
+    ]
+    if not power.smallest:
+        return [*lines, "  The alarm cannot see even six tolerances. Enlarge the reference."]
+    return [
+        *lines,
+        f"  Smallest estimated {change} that raises `harm`: {amount(power.smallest.rise)}, after {delay(power.smallest)}.",
+        f"  One tolerance takes {delay(power.one_tolerance)}, and two take {delay(power.two_tolerances)}.",
+    ]
+
+
+def _size(built: Built) -> int:
+    return sum(path.stat().st_size for path in built.bundle.folder.rglob("*") if path.is_file())

@@ -1,0 +1,170 @@
+"""Learns a bundle's statistics from the reference, by scoring it as the device will score patients."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from nightround.bundle.ensemble import Answers, Ensemble
+from nightround.bundle.manifest import Manifest
+from nightround.bundle.specs import OutputSpec
+from nightround.bundle.statistics import LabelledReference, Scales, Statistics, SudoScale
+from nightround.engine.admission import NO_GROUP
+from nightround.engine.record_scores import Findings, score_records, sudo_values
+from nightround.stats.arrays import Floats, Ints
+from nightround.stats.baseline import Baseline
+from nightround.stats.estimate import ErrorModel
+from nightround.stats.projection import Projection
+from nightround.stats.revision.baseline import OutcomeBaseline
+from nightround.stats.scores import Scores
+from nightround.stats.sudo import Exceedance, RowProbes
+from nightround.vocabulary import MeasureKind
+from nightround_models.building.familiarity import Familiarity
+from nightround_models.dataset import Dataset, number_in_order
+from nightround_models.recipe import Recipe
+
+PROBABILITY_MARGIN = 0.02  # what half precision or a GPU may move a probability by
+MOST_PLAIN_FEATURES = 64
+PROJECTED_FEATURES = 32
+MOST_LABELLED_RECORDS = 5000
+
+
+@dataclass(frozen=True)
+class Fitted:
+    statistics: Statistics
+    labelled_reference: LabelledReference | None
+    """None where SUDO cannot run."""
+    notes: list[str]
+
+
+def fit_statistics(
+    recipe: Recipe,
+    manifest: Manifest,
+    ensemble: Ensemble,
+    reference: Dataset,
+    familiarity: Familiarity,
+    error_models: list[ErrorModel],
+) -> Fitted:
+    rng = np.random.default_rng(recipe.seed)
+    answers = ensemble.ask(reference.inputs)
+    sudo, features, labelled, notes = None, None, None, []
+    if manifest.sudo:
+        index = manifest.output_index(manifest.sudo.output)
+        values = sudo_values(reference.inputs, answers, manifest)
+        try:
+            sudo = _sudo_scale(
+                recipe, manifest.outputs[index], values, answers.certified[index], reference, rng
+            )
+        except ValueError as reason:
+            notes.append(f"This bundle has no SUDO: {reason}.")
+        else:
+            features = sudo.projection(values)
+            labelled = _labelled(features, answers, reference, manifest, index, rng)
+
+    scales = Scales(
+        novelty=familiarity.novelty,
+        unfamiliar_above=familiarity.unfamiliar_above,
+        may_be_missing=familiarity.may_be_missing,
+        error_models=error_models,
+        mismatch_margins=np.array(list(map(_mismatch_margin, manifest.outputs, answers.certified))),
+        sudo=sudo,
+    )
+    findings = Findings(
+        answers, answers.certified, familiarity.reference_traits, familiarity.reference_scores, features
+    )
+    scores = score_records(findings, manifest, scales).by_session(reference.session)
+    group = np.full(len(reference), NO_GROUP)
+    for index, name in enumerate(manifest.groups):
+        group[reference.group == name] = index
+    outcomes = [
+        OutcomeBaseline.fit(
+            output.task,
+            predictions,
+            reference.labels[output.name],
+            session=reference.session,
+            subject=reference.subject,
+            tolerance=output.tolerance,
+            group=group,
+            groups=len(manifest.groups),
+            regret_budget=recipe.revision.regret_budget,
+            pool_size=manifest.pool,
+        )
+        for output, predictions in zip(manifest.outputs, answers.certified, strict=True)
+    ]
+    baselines = _baselines(scores, reference, group, manifest, scales, rng)
+    return Fitted(Statistics(scales, baselines, outcomes), labelled, notes)
+
+
+def _baselines(
+    scores: Scores,
+    reference: Dataset,
+    group: Ints,
+    manifest: Manifest,
+    scales: Scales,
+    rng: np.random.Generator,
+) -> list[Baseline]:
+    first_records = np.unique(reference.session, return_index=True)[1]
+    subject, group = number_in_order(reference.subject)[first_records], group[first_records]
+    cohorts = [np.full(len(group), True), *(group == index for index in range(len(manifest.groups)))]
+    least_risk = [
+        scales.error_models[index].floor if measure.kind is MeasureKind.ERROR else 0.0
+        for index, measure in enumerate(manifest.measures)
+    ]
+    return [
+        Baseline.fit(
+            scores[members],
+            subject[members],
+            tolerances=np.array([measure.tolerance for measure in manifest.measures]),
+            least_risk=np.array(least_risk),
+            least_divergence=scales.mismatch_margins / 10,  # a verifier may be a copy of the certified model
+            harm_tests=len(cohorts) * len(manifest.measures),
+            rng=rng,
+        )
+        for members in cohorts
+    ]
+
+
+def _mismatch_margin(output: OutputSpec, predictions: Floats) -> float:
+    if output.kind != "regression":
+        return PROBABILITY_MARGIN
+    # As large a share of the range as for a probability, plus two steps of half precision.
+    return float(
+        2 * PROBABILITY_MARGIN * predictions.std(axis=0).max() + 2.0**-9 * np.abs(predictions).max() + 1e-9
+    )
+
+
+def _sudo_scale(
+    recipe: Recipe,
+    output: OutputSpec,
+    values: Floats,
+    predictions: Floats,
+    reference: Dataset,
+    rng: np.random.Generator,
+) -> SudoScale:
+    wanted = recipe.sudo.features
+    projects = wanted == "projection" or (wanted != "inputs" and values.shape[1] > MOST_PLAIN_FEATURES)
+    sample = rng.permutation(len(values))[:MOST_LABELLED_RECORDS]
+    projection = Projection.fit(values[sample], PROJECTED_FEATURES if projects else None)
+    labels, exceedance = reference.labels[output.name], None
+    if output.kind == "regression" and output.threshold is not None:
+        exceedance = Exceedance.fit(predictions, labels, output.threshold)
+        predictions, labels = exceedance.probabilities(predictions), exceedance.classes(labels)
+    probes = RowProbes.fit(projection(values), labels, predictions)
+    return SudoScale(projection, replace(probes, cutoff=recipe.sudo.cutoff or probes.cutoff), exceedance)
+
+
+def _labelled(
+    features: Floats,
+    answers: Answers,
+    reference: Dataset,
+    manifest: Manifest,
+    output: int,
+    rng: np.random.Generator,
+) -> LabelledReference:
+    rows = rng.permutation(len(reference))[:MOST_LABELLED_RECORDS]
+    return LabelledReference(
+        features=features[rows].astype(np.float32),
+        labels=reference.labels[manifest.outputs[output].name][rows],
+        subject=number_in_order(reference.subject[rows]),
+        certified=answers.certified[output][rows].astype(np.float32),
+        verifiers=answers.verifiers[output][:, rows].astype(np.float32),
+    )

@@ -1,0 +1,56 @@
+"""Gathers a bundle's models: the certified one, the maker's own verifiers, and those trained here."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from nightround.bundle.runtime import Model
+from nightround.bundle.specs import ModelSpec
+from nightround_models.building import folder
+from nightround_models.intake import Materials
+from nightround_models.recipe import Recipe
+from nightround_models.training import Budget, count_operations, train_verifiers
+
+
+@dataclass(frozen=True)
+class Models:
+    files: dict[str, bytes]
+    certified: ModelSpec
+    verifiers: tuple[ModelSpec, ...]
+    predict: Model
+    """The certified model, ready to run."""
+    controls: Any
+    given_operations: int
+    """What a record costs in the models that the maker supplied."""
+
+
+def gather_models(recipe: Recipe, materials: Materials, progress: Callable[[str], None]) -> Models:
+    files = {folder.CERTIFIED: materials.certified.onnx}
+    certified = materials.certified.spec.model_copy(update={"file": folder.CERTIFIED})
+    predict = Model(materials.certified.onnx, certified, materials.outputs)
+    verifiers: list[ModelSpec] = []
+
+    def file_for(name: str, onnx: bytes) -> str:
+        files[file := folder.verifier_file(len(verifiers) + 1, name)] = onnx
+        return file
+
+    for given in materials.verifiers:
+        verifiers.append(given.spec.model_copy(update={"file": file_for(given.name, given.onnx)}))
+    given_operations = sum(map(count_operations, files.values()))
+    controls = {}
+    if materials.train:
+        training = train_verifiers(
+            materials.train,
+            materials.reference,
+            materials.inputs,
+            materials.outputs,
+            predict,
+            budget=Budget(recipe.training.milliseconds_per_record, recipe.training.megabytes),
+            seed=recipe.seed,
+            progress=progress,
+            operations=count_operations(materials.certified.onnx),
+        )
+        controls = training.controls
+        for each in training.verifiers:
+            verifiers.append(each.spec(file_for(each.name, each.model), materials.inputs, materials.outputs))
+    return Models(files, certified, tuple(verifiers), predict, controls, given_operations)

@@ -1,0 +1,112 @@
+"""Drives the device's engine over the maker's own files."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nightround.bundle import records
+from nightround.engine import summarise
+from nightround.engine.admission import NO_GROUP, group_index
+from nightround.engine.engine import ClosedPool, Engine
+from nightround.engine.outcome_pairs import OutcomePairs
+from nightround.engine.scored import CAUSES, VERIFIED
+from nightround.engine.scoring import Scorer
+from nightround.report.summary import Recent, Summary
+from nightround.stats.arrays import Floats, Ints
+from nightround.vocabulary import Cause
+from nightround_models.dataset import Dataset
+
+RECORDS_AT_A_TIME = 8192
+
+
+@dataclass(frozen=True)
+class Replayed:
+    summary: Summary
+    """As the device would have it after the last session."""
+    whole: Recent | None
+    """The same figures over all verified sessions, where the summary has only the latest pools."""
+    pools: list[ClosedPool]
+    engine: Engine
+
+    @property
+    def alarms(self) -> dict[str, int]:
+        """The session, from 1, that raised each alarm."""
+        return {alarm.name.value: alarm.session for alarm in self.summary.alarms}
+
+    def as_json(self) -> dict[str, Any]:
+        worst = self.whole.estimates[0] if self.whole else None
+        suspicious, sessions = self.summary.alarm_with_suspect, self.summary.sessions
+        return {
+            "sessions": sessions.received,
+            "dropped": sessions.dropped_by_cause,
+            "reference_error": worst.reference
+            if worst
+            else self.engine.bundle.manifest.measures[0].reference,
+            "estimated_error": worst and worst.value,
+            "estimated_error_interval": worst and [worst.low, worst.high],
+            "level": self.summary.level(running=True),
+            "alarms": self.alarms,
+            "suspect": suspicious.suspect.name if suspicious and suspicious.suspect else None,
+            "direction": suspicious and suspicious.direction,
+            "figures": self.whole and self.whole.model_dump(mode="json"),
+            "outcomes": [
+                report and report.model_dump(mode="json") for report in self.engine.outcome_reports()
+            ],
+        }
+
+
+def replay(scorer: Scorer, data: Dataset, outcomes: bool = False) -> Replayed:
+    """From a fresh state. With `outcomes`, each pool's worth of labels arrives as soon as it is complete."""
+    engine = Engine(scorer.bundle, seed=0)
+    pool = scorer.bundle.manifest.pool
+    if (np.diff(data.session) < 0).any():
+        data = data[np.argsort(data.session, kind="stable")]
+    starts = np.searchsorted(data.session, np.arange(data.sessions + 1))
+    group, fate = session_groups(scorer, data, starts[:-1])
+    step = pool if outcomes else max(1, RECORDS_AT_A_TIME * data.sessions // len(data))
+
+    for first in range(0, data.sessions, step):
+        last = min(first + step, data.sessions)
+        rows = slice(starts[first], starts[last])
+        inputs, session = records.take(data.inputs, rows), data.session[rows] - first
+        engine.receive(last - first)
+        engine.add(scorer.score(inputs, session, group[first:last], fate[first:last]))
+        if outcomes and last - first == pool:
+            _feed_outcomes(
+                engine,
+                scorer.ensemble.certified(inputs),
+                records.take(data.labels, rows),
+                group[first:last],
+                session,
+            )
+    return Replayed(engine.summary(), _whole(engine), engine.take_news().pools, engine)
+
+
+def session_groups(scorer: Scorer, data: Dataset, first_rows: Ints) -> tuple[Ints, Ints]:
+    """Each session's group, and its fate so far: as on the device, an undeclared group is dropped."""
+    if data.group is None:
+        return np.full(data.sessions, NO_GROUP), np.full(data.sessions, VERIFIED)
+    names, which = np.unique(data.group[first_rows].astype(str), return_inverse=True)
+    indexes = [group_index(name, scorer.bundle.manifest) for name in names.tolist()]
+    group = np.array([NO_GROUP if index is None else index for index in indexes])
+    fate = np.array([CAUSES.index(Cause.UNKNOWN_GROUP) if index is None else VERIFIED for index in indexes])
+    return group[which], fate[which]
+
+
+def _feed_outcomes(
+    engine: Engine, predictions: dict[str, Floats], labels: dict[str, Floats], group: Ints, session: Ints
+) -> None:
+    for index, output in enumerate(engine.bundle.manifest.outputs):
+        if np.isfinite(predictions[output.name]).all():
+            engine.add_outcomes(
+                OutcomePairs(index, predictions[output.name], labels[output.name], group[session], session)
+            )
+
+
+def _whole(engine: Engine) -> Recent | None:
+    everyone, *groups = engine.cohorts
+    if not engine.counts.verified:
+        return None
+    subgroups = [(group, group.everything()) for group in groups if group.pools]
+    return summarise.figures(everyone.everything(), subgroups, everyone, engine.bundle)
