@@ -152,7 +152,10 @@ def _mask(channels: Channels, rng: Generator) -> Change:
 
     def change(block: Floats) -> Floats:
         spans = zip(starts, sizes, block.shape[2:], strict=False)
-        patch = (..., *(slice(int(start * whole), int((start + size) * whole)) for start, size, whole in spans))
+        patch = (
+            ...,
+            *(slice(int(start * whole), int((start + size) * whole)) for start, size, whole in spans),
+        )
         block[patch] = fill(block[patch])
         return block
 

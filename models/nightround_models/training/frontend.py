@@ -32,7 +32,12 @@ class FrontEnd:
 
     @classmethod
     def fit(
-        cls, inputs: Inputs, specs: Sequence[InputSpec], sensors: Mapping[str, Sensor], targets: Floats, rng: Generator
+        cls,
+        inputs: Inputs,
+        specs: Sequence[InputSpec],
+        sensors: Mapping[str, Sensor],
+        targets: Floats,
+        rng: Generator,
     ) -> "FrontEnd":
         graph = Graph(specs)
         sample = records.take(inputs, slice(None, None, 1 + len(targets) // 256))
@@ -69,7 +74,9 @@ def channels_first(graph: Graph, tensor: str, layout: Layout) -> str:
 def _summarize(graph: Graph, tensor: str, sensor: Sensor, sample: Inputs, rng: Generator) -> str:
     layout = sensor.layout
     scaled = graph.op("Div", graph.op("Sub", tensor, sensor.channels.centre), sensor.channels.spread)
-    bounded = graph.op("Where", graph.op("IsNaN", scaled), scaled, graph.op("Clip", scaled, -FARTHEST, FARTHEST))
+    bounded = graph.op(
+        "Where", graph.op("IsNaN", scaled), scaled, graph.op("Clip", scaled, -FARTHEST, FARTHEST)
+    )
     size = tuple(layout.shape[axis] for axis in layout.extent)
     if len(size) == 1:
         return summarize_signal(graph, bounded, layout.channels, size[0])
@@ -83,7 +90,9 @@ def _standardize(graph: Graph, tensor: str, values: Floats) -> tuple[str, Floats
     spread = np.where(spread > 1e-6 * np.abs(centre) + 1e-30, spread, 1)
     scaled = graph.op("Div", graph.op("Sub", tensor, centre), spread)
     bounded = graph.op("Clip", graph.op("Where", graph.op("IsNaN", tensor), 0.0, scaled), -FARTHEST, FARTHEST)
-    softened = graph.op("Div", bounded, graph.op("Sqrt", graph.op("Add", graph.op("Mul", graph.op("Abs", bounded), 0.3), 1.0)))
+    softened = graph.op(
+        "Div", bounded, graph.op("Sqrt", graph.op("Add", graph.op("Mul", graph.op("Abs", bounded), 0.3), 1.0))
+    )
     standard = ((present - centre) / spread).filled(0).clip(-FARTHEST, FARTHEST)
     return softened, standard / np.sqrt(1 + 0.3 * np.abs(standard))
 
@@ -98,15 +107,29 @@ def _encode_columns(graph: Graph, tensor: str, values: Floats) -> list[str]:
 
     # How far each column lies from what the others predict of it.
     precision = np.linalg.inv(np.atleast_2d(np.cov(standard.T)) + 0.01 * np.eye(len(low)))
-    surprise = op("MatMul", op("Sub", scaled, standard.mean(axis=0)), precision / np.sqrt(np.diag(precision)) / 3)
+    surprise = op(
+        "MatMul", op("Sub", scaled, standard.mean(axis=0)), precision / np.sqrt(np.diag(precision)) / 3
+    )
     surprise = op("Tanh", surprise)
-    parts = [usual, op("Relu", beyond), op("Relu", op("Neg", beyond)), op("Mul", surprise, 2.0), op("Mul", op("Abs", surprise), 2.0)]
+    parts = [
+        usual,
+        op("Relu", beyond),
+        op("Relu", op("Neg", beyond)),
+        op("Mul", surprise, 2.0),
+        op("Mul", op("Abs", surprise), 2.0),
+    ]
 
     missing = np.isnan(values)
     is_whole = ((values == np.rint(values)) | missing).all(axis=0)
     if is_whole.any():
         whole = op("Gather", tensor, np.flatnonzero(is_whole), axis=1)
-        parts.append(op("Cast", op("Greater", op("Abs", op("Sub", whole, op("Round", whole))), 0.0), to=TensorProto.FLOAT))
+        parts.append(
+            op(
+                "Cast",
+                op("Greater", op("Abs", op("Sub", whole, op("Round", whole))), 0.0),
+                to=TensorProto.FLOAT,
+            )
+        )
     if missing.any():
         gaps = op("Gather", tensor, np.flatnonzero(missing.any(axis=0)), axis=1)
         parts.append(op("Cast", op("IsNaN", gaps), to=TensorProto.FLOAT))
@@ -123,8 +146,11 @@ def _compress(graph: Graph, tensor: str, values: Floats, targets: Floats) -> lis
     # Half way to white: weak components are heard, but their noise does not drown the strong ones.
     spreads = strengths / np.sqrt(len(standard)) + 1e-3
     components = graph.op("MatMul", centred, axes.T / np.sqrt(spreads * spreads[0]) * 1.5)
-    relevance = np.abs(standard.T @ (targets - targets.mean(axis=0))).max(axis=1) / (standard.std(axis=0) + 0.1)
+    relevance = np.abs(standard.T @ (targets - targets.mean(axis=0))).max(axis=1) / (
+        standard.std(axis=0) + 0.1
+    )
     telling = np.sort(np.argsort(-relevance, kind="stable")[:TELLING_COLUMNS])
-    return [graph.op("Clip", components, -6.0, 6.0), graph.op("Mul", graph.op("Gather", centred, telling, axis=1), 0.5)]
-
-_channels_first = channels_first
+    return [
+        graph.op("Clip", components, -6.0, 6.0),
+        graph.op("Mul", graph.op("Gather", centred, telling, axis=1), 0.5),
+    ]

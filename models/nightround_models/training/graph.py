@@ -52,7 +52,9 @@ class Graph:
         ]
         graph = helper.make_graph([*self._nodes, *renames], "verifier", inputs, declared, self._constants)
         opsets = [helper.make_opsetid(domain, version) for domain, version in OPSETS.items()]
-        model = helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION, producer_name="nightround")
+        model = helper.make_model(
+            graph, opset_imports=opsets, ir_version=IR_VERSION, producer_name="nightround"
+        )
         return bytes(model.SerializeToString(deterministic=True))
 
     def function(self, tensor: str) -> Callable[[Inputs], Floats]:

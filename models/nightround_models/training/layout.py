@@ -58,7 +58,9 @@ class Layout:
 
 def _fixed_extent(column: Array) -> tuple[int, ...]:
     shape = column.shape[1:]
-    long_axes = sorted((axis for axis, length in enumerate(shape) if length > 1), key=lambda axis: -shape[axis])
+    long_axes = sorted(
+        (axis for axis, length in enumerate(shape) if length > 1), key=lambda axis: -shape[axis]
+    )
     if not long_axes or shape[long_axes[0]] < SMALLEST_IMAGE:
         return ()
     longest = long_axes[0]

@@ -35,5 +35,7 @@ class Lessons:
         predictions = self.heads.predict(scores).reshape(targets.shape)
         gradient = np.clip(predictions - targets, -1, 1)
         if self.decisions is not None and self.bias_weight:
-            gradient += self.bias_weight * self.heads.bias_gradient(predictions, targets, self.decisions[streams])
+            gradient += self.bias_weight * self.heads.bias_gradient(
+                predictions, targets, self.decisions[streams]
+            )
         return np.asarray(gradient.reshape(scores.shape))

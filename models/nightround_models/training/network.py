@@ -20,7 +20,17 @@ class Network:
     """Weights and biases."""
 
     @classmethod
-    def fit(cls, lessons: Lessons, rng: Generator, *, hidden: tuple[int, ...], steps: int, decay: float, penalty: float = 0.0, batch: int = BATCH) -> "Network":
+    def fit(
+        cls,
+        lessons: Lessons,
+        rng: Generator,
+        *,
+        hidden: tuple[int, ...],
+        steps: int,
+        decay: float,
+        penalty: float = 0.0,
+        batch: int = BATCH,
+    ) -> "Network":
         widths = [lessons.features.shape[-1], *hidden, lessons.heads.width]
         parameters, layers = _allocate(widths)
         gradient, layer_gradients = _allocate(widths)
@@ -42,7 +52,9 @@ class Network:
             momentum += 0.1 * (gradient - momentum)
             energy += 0.01 * (gradient**2 + 1e-20 - energy)
             rate = LEARNING_RATE * min(step / 30, 1, 1.5 * (1 - step / (steps + 1)))
-            parameters -= rate * (momentum / (np.sqrt(energy / (1 - 0.99**step)) + 1e-7) + decay * decaying * parameters)
+            parameters -= rate * (
+                momentum / (np.sqrt(energy / (1 - 0.99**step)) + 1e-7) + decay * decaying * parameters
+            )
             if step % 50 == 0:
                 # Denormal numbers, which unused weights decay to, are many times slower to multiply.
                 parameters[np.abs(parameters) < 1e-8] = 0

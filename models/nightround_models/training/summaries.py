@@ -93,7 +93,13 @@ def _stretch_sums(graph: Graph, signal: str, stretches: int) -> str:
     op = graph.op
     running = op("Pad", op("CumSum", signal, 2), [0, 0, 1, 0, 0, 0])
     edges = op("Div", op("Mul", op("Shape", signal, start=2), np.arange(stretches + 1)), stretches)
-    return op("Sub", *(op("Gather", running, op("Slice", edges, [first], [first + stretches]), axis=2) for first in (1, 0)))
+    return op(
+        "Sub",
+        *(
+            op("Gather", running, op("Slice", edges, [first], [first + stretches]), axis=2)
+            for first in (1, 0)
+        ),
+    )
 
 
 def _shrink(graph: Graph, image: str, size: tuple[int, ...]) -> tuple[str, list[int]]:

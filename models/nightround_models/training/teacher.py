@@ -31,7 +31,9 @@ class Teacher:
     """For each training record, the prediction of the members that never saw its subject."""
 
     @classmethod
-    def fit(cls, heads: Heads, features: Floats, targets: Floats, subject: Array, rng: Generator) -> "Teacher":
+    def fit(
+        cls, heads: Heads, features: Floats, targets: Floats, subject: Array, rng: Generator
+    ) -> "Teacher":
         subjects, index = np.unique(subject, return_inverse=True)
         folds = min(FOLDS, len(subjects))
         fold = rng.permutation(len(subjects))[index] % folds
@@ -45,19 +47,33 @@ class Teacher:
                 learners[number].append(recipe(lessons, rng))
                 held_out[number, ~seen] = heads.predict(learners[number][-1].scores(features[~seen]))
         weights = _blend(held_out, targets)
-        members = [(weight / folds, learner) for weight, group in zip(weights, learners, strict=True) if weight for learner in group]
+        members = [
+            (weight / folds, learner)
+            for weight, group in zip(weights, learners, strict=True)
+            if weight
+            for learner in group
+        ]
         return cls(heads, members, np.tensordot(weights, held_out, 1))
 
     def predict(self, features: Floats) -> Floats:
-        return np.asarray(sum(weight * self.heads.predict(learner.scores(features)) for weight, learner in self.members), np.float32)
+        return np.asarray(
+            sum(weight * self.heads.predict(learner.scores(features)) for weight, learner in self.members),
+            np.float32,
+        )
 
 
 def _recipes(records: int, subjects: int) -> Sequence[Callable[[Lessons, Generator], Learner]]:
     steps = int(np.clip(records // 2, 200, 800))
     sample = min(records // 2, 5000)
     return [
-        *(partial(Network.fit, hidden=(48,), steps=steps, decay=0, penalty=prior / subjects) for prior in (1, 6, 30)),
-        *(partial(Trees.fit, count=count, leaves=leaves, rate=0.1, sample=sample) for count, leaves in ((50, 6), (100, 12))),
+        *(
+            partial(Network.fit, hidden=(48,), steps=steps, decay=0, penalty=prior / subjects)
+            for prior in (1, 6, 30)
+        ),
+        *(
+            partial(Trees.fit, count=count, leaves=leaves, rate=0.1, sample=sample)
+            for count, leaves in ((50, 6), (100, 12))
+        ),
     ]
 
 
@@ -66,5 +82,7 @@ def _blend(predictions: Floats, targets: Floats) -> Floats:
     errors = (predictions - targets).reshape(len(predictions), -1).astype(float)
     gram = errors @ errors.T
     gram += 0.005 * np.trace(gram) / len(gram) * np.eye(len(gram)) + 1e-9 * np.eye(len(gram))
-    weights, _ = nnls(np.linalg.cholesky(gram).T, np.linalg.solve(np.linalg.cholesky(gram), np.ones(len(gram))))
+    weights, _ = nnls(
+        np.linalg.cholesky(gram).T, np.linalg.solve(np.linalg.cholesky(gram), np.ones(len(gram)))
+    )
     return np.asarray(weights / weights.sum())

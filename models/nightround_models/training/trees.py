@@ -22,7 +22,9 @@ class Trees:
     """scikit-learn's structure of each tree, and the scores that each of its nodes adds."""
 
     @classmethod
-    def fit(cls, lessons: Lessons, rng: Generator, *, count: int, leaves: int, rate: float, sample: int) -> "Trees":
+    def fit(
+        cls, lessons: Lessons, rng: Generator, *, count: int, leaves: int, rate: float, sample: int
+    ) -> "Trees":
         """Each tree is grown on a fresh `sample` of records."""
         heads = lessons.heads
         model = cls(heads.start(lessons.targets), [])
@@ -32,9 +34,16 @@ class Trees:
             streams = rng.permutation(len(lessons))[: max(1, sample // lessons.stream_size)]
             features, current = lessons.rows(streams), scores[streams].reshape(-1, heads.width)
             gradient = lessons.gradient(current, streams)
-            tree = ExtraTreeRegressor(
-                max_leaf_nodes=leaves, min_samples_leaf=5, max_features=min(features.shape[1], 32), random_state=rng.integers(2**31)
-            ).fit(features, gradient, check_input=False).tree_
+            tree = (
+                ExtraTreeRegressor(
+                    max_leaf_nodes=leaves,
+                    min_samples_leaf=5,
+                    max_features=min(features.shape[1], 32),
+                    random_state=rng.integers(2**31),
+                )
+                .fit(features, gradient, check_input=False)
+                .tree_
+            )
             curvature = np.zeros((tree.node_count, heads.width))
             np.add.at(curvature, tree.apply(features), heads.curvature(current))
             totals = tree.value[:, :, 0] * tree.n_node_samples[:, np.newaxis]
