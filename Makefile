@@ -3,10 +3,20 @@ PYTHON ?= python3
 DEVICE := .venv-device
 OFFICE := .venv
 
-.PHONY: demo test lint bench yardstick demo-data clean
+.PHONY: demo kit rehearsal test lint bench yardstick demo-data clean
 
 demo: $(DEVICE)/ready
 	$(DEVICE)/bin/nightround demo
+
+# make kit BUNDLE=icu.bundle APPLICATION=clinic [KIT=folder] [OPTIONS="--machine aarch64 --python 3.12"]
+KIT ?= dist/kit
+kit: $(DEVICE)/ready
+	$(DEVICE)/bin/python -m deploy.make_kit "$(or $(BUNDLE),$(error Name the bundle: BUNDLE=folder))" --out "$(KIT)" \
+		--application "$(or $(APPLICATION),$(error Name the application's account: APPLICATION=name))" $(OPTIONS)
+
+# Installs, upgrades and removes a kit on a throwaway Debian. Needs root, debootstrap and systemd-container.
+rehearsal: $(OFFICE)/ready
+	$(OFFICE)/bin/python -m tests.deploy.rehearsal $(OPTIONS)
 
 test: $(OFFICE)/ready
 	$(OFFICE)/bin/python -m pytest --numprocesses=2 --dist=loadfile

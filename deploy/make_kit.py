@@ -31,9 +31,33 @@ def _python_version(_context: click.Context, _option: click.Parameter, version: 
     return f"3.{match[1]}"
 
 
+def _accounts(_context: click.Context, _option: click.Parameter, names: tuple[str, ...]) -> list[str]:
+    for name in names:
+        if not re.fullmatch(r"\w[\w.@-]*", name):
+            raise click.BadParameter(f"{name!r} is not one account's name. Repeat the option for each.")
+    return list(names)
+
+
 @click.command()
 @click.argument("bundle", type=click.Path(path_type=Path))
 @click.option("--out", required=True, type=click.Path(path_type=Path), help="The folder to make.")
+@click.option(
+    "--application",
+    "applications",
+    required=True,
+    multiple=True,
+    metavar="ACCOUNT",
+    callback=_accounts,
+    help="The account that runs the clinical application on the device. Can be repeated.",
+)
+@click.option(
+    "--operator",
+    "operators",
+    multiple=True,
+    metavar="ACCOUNT",
+    callback=_accounts,
+    help="An account that may acknowledge alarms and send outcomes without sudo. Can be repeated.",
+)
 @click.option(
     "--machine",
     type=click.Choice(["x86_64", "aarch64"]),
@@ -47,41 +71,43 @@ def _python_version(_context: click.Context, _option: click.Parameter, version: 
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="Versions to keep to, in pip's form, such as an earlier kit's constraints.txt.",
 )
-def make_kit(bundle: Path, out: Path, machine: str, python: str, constraints: Path | None) -> None:
+def make_kit(
+    bundle: Path, out: Path, machine: str, python: str, constraints: Path | None, **accounts: list[str]
+) -> None:
     """Make a folder that installs Nightround and BUNDLE on a device with no network.
 
     \b
     Example:
-      python -m deploy.make_kit icu.bundle --out kit --machine aarch64 --python 3.11
+      python -m deploy.make_kit icu.bundle --out kit --application clinic --machine aarch64
     """
     try:
         if out.exists():
             raise NightroundError(f"{out} already exists. Remove it, or name a new folder with --out.")
-        checked = Bundle.load(bundle)
+        checked, target = Bundle.load(bundle), wheels.Target(machine, python)
         out.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=out.parent) as scratch:  # so that no half-made kit is left
             draft = Path(scratch) / "kit"
-            _assemble(draft, checked, wheels.Target(machine, python), constraints)
-            fingerprint = kit.seal(draft)
+            say("Building Nightround and the application's client")
+            ours = wheels.build(CHECKOUT, draft / "wheels")
+            wheels.build(CHECKOUT / "client", draft / "client")
+            say(f"Gathering wheels for Python {python} on {machine}")
+            gathered = wheels.gather(ours, target, constraints)
+            fingerprint = complete(draft, gathered, checked, target, **accounts)
             draft.rename(out)
     except (NightroundError, OSError) as error:
         raise click.ClickException(str(error)) from None
-    click.echo(
-        f"Made {out}, with fingerprint {fingerprint}. Copy the folder to a stick, and print its card.txt."
-    )
+    click.echo(f"Made {out}, with fingerprint {fingerprint}.")
+    click.echo("Copy the folder to a stick, and print its card.txt.")
 
 
-def _assemble(folder: Path, bundle: Bundle, target: wheels.Target, constraints: Path | None) -> None:
-    say("Building Nightround and the application's client")
-    ours = wheels.build(CHECKOUT, folder / "wheels")
-    wheels.build(CHECKOUT / "client", folder / "client")
-    say(f"Gathering wheels for Python {target.python} on {target.machine}")
-    gathered = wheels.gather(ours, target, constraints)
-
+def complete(
+    folder: Path, gathered: list[wheels.Wheel], bundle: Bundle, target: wheels.Target, **accounts: list[str]
+) -> str:
+    """Add all else to a folder that holds the wheels, and return the kit's fingerprint."""
+    [ours] = (wheel for wheel in gathered if wheel.name == "nightround")
     manifest = bundle.manifest
-    label = kit.Label(
-        ours.version, f"{manifest.name} {manifest.tag}", target.machine, target.python, MAX_DEVICE
-    )
+    model = f"{manifest.name} {manifest.tag}"
+    label = kit.Label(ours.version, model, target.machine, target.python, MAX_DEVICE, **accounts)
     # sqlite-utils asks for pip only to install its own plugins, and a device is better off without it.
     pins = [wheel.pin for wheel in gathered if wheel.name != "pip"]
     versions = [f"{wheel.name}=={wheel.version}" for wheel in gathered if wheel.name != ours.name]
@@ -100,10 +126,12 @@ def _assemble(folder: Path, bundle: Bundle, target: wheels.Target, constraints: 
     for name in (MANIFEST, *manifest.files):  # and nothing else that may lie in the bundle's folder
         (folder / "bundle" / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(bundle.folder / name, folder / "bundle" / name)
+    (folder / "client").mkdir(exist_ok=True)
     shutil.copyfile(CHECKOUT / "client" / "nightround.h", folder / "client" / "nightround.h")
     shutil.copytree(CHECKOUT / "systemd", folder / "systemd")
     caches = shutil.ignore_patterns("__pycache__")
     shutil.copytree(CHECKOUT / "deploy" / "installer", folder / "installer", ignore=caches)
+    return kit.seal(folder)
 
 
 if __name__ == "__main__":

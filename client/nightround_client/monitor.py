@@ -6,11 +6,13 @@ import os
 import threading
 import weakref
 from collections.abc import Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 
 from nightround_client import protocol
 from nightround_client.body import Body
 from nightround_client.courier import Courier
+from nightround_client.operator_socket import Reply, ask_in_background
 
 DEFAULT_MEMORY_LIMIT = 256 << 20
 
@@ -60,6 +62,16 @@ class Monitor:
         finally:
             if os.getpid() == process:
                 self._courier.change_holds(-1)
+
+    def send_outcomes(
+        self, certified: object, observed: object, *, groups: object = None, output: str | None = None
+    ) -> Future[Reply]:
+        """Send what the model said for at least a pool of cases, and what later proved true.
+
+        Returns at once. Keep the batch until its reply is `ok`: one that is sent twice counts once.
+        """
+        batch = {"certified": certified, "observed": observed, "groups": groups, "output": output}
+        return ask_in_background(self.socket_path, {"command": "outcomes", **batch})
 
 
 class Session:

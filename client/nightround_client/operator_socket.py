@@ -1,24 +1,30 @@
-"""Requests on the operator's socket: one line of JSON each way. Unlike sessions, these wait for a reply."""
+"""Requests on the operator's socket: one line of JSON each way."""
 
 from __future__ import annotations
 
 import json
 import os
 import socket
-from collections.abc import Mapping
+import threading
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from nightround_client.protocol import DEFAULT_SOCKET, OPERATOR_SUFFIX
+from nightround_client.protocol import OPERATOR_SUFFIX
 
 REQUEST_VERSION = 1
 MAX_REPLY_BYTES = 1 << 16
+MAX_UNDER_WAY = 4  # each holds a thread and a descriptor of the application's
+PATIENCE_SECONDS = 30
+THREAD_NAME = "nightround-request"
 
 
 class Reply(NamedTuple):
-    ok: bool  # the batch is stored; otherwise keep it, and send it again
-    message: str
+    ok: bool  # the daemon has stored it
+    message: str  # never quotes a value
     repeated: bool = False  # it was stored before, and still counts once
 
     def __bool__(self) -> bool:
@@ -26,12 +32,50 @@ class Reply(NamedTuple):
 
 
 def ask(socket_path: str | os.PathLike[str], request: Mapping[str, Any], timeout: float) -> dict[str, Any]:
-    """`socket_path` is the application's. Raises OSError if the daemon does not answer."""
-    line = json.dumps({"version": REQUEST_VERSION, **request}, default=_plain).encode() + b"\n"
+    """Waits for the reply, and raises OSError without one. `socket_path` is the application's."""
+    return _exchange(socket_path, _encode(request), timeout)
+
+
+def ask_in_background(socket_path: str, request: Mapping[str, Any]) -> Future[Reply]:
+    """Copies the request and returns at once. Every failure becomes a reply."""
+    reply: Future[Reply] = Future()
+    reply.set_running_or_notify_cancel()
+    try:
+        line = _encode(request)
+    except Exception:  # converting runs the application's own code, and its errors could quote a value
+        reply.set_result(Reply(False, "This cannot be sent. Give lists or arrays of numbers and names."))
+        return reply
+    if not _start_thread(lambda: reply.set_result(_reply_to(socket_path, line))):
+        reply.set_result(Reply(False, "Too many requests await the daemon. Send this again later."))
+    return reply
+
+
+def _start_thread(work: Callable[[], None]) -> bool:
+    if sum(thread.name == THREAD_NAME for thread in threading.enumerate()) >= MAX_UNDER_WAY:
+        return False
+    try:
+        threading.Thread(target=work, name=THREAD_NAME, daemon=True).start()  # never delays an exit
+    except RuntimeError:  # the application is at its limit of threads, or is exiting
+        return False
+    return True
+
+
+def _reply_to(socket_path: str, line: bytes) -> Reply:
+    try:
+        answer = _exchange(socket_path, line, PATIENCE_SECONDS)
+    except PermissionError:
+        return Reply(False, "This account may not use the operator's socket. Add it to that socket's group.")
+    except Exception:  # also where there are no Unix sockets
+        return Reply(False, "The Nightround daemon did not answer. Send this again later.")
+    return Reply(bool(answer.get("ok")), str(answer.get("message")), bool(answer.get("repeated")))
+
+
+def _exchange(socket_path: str | os.PathLike[str], line: bytes, timeout: float) -> dict[str, Any]:
     with socket.socket(socket.AF_UNIX, socket.SOCK_STREAM) as connection:
         connection.settimeout(timeout)
         connection.connect(os.fspath(socket_path) + OPERATOR_SUFFIX)
-        connection.sendall(line, socket.MSG_NOSIGNAL)
+        with suppress(ConnectionError):  # a daemon that refuses a long request says why, and hangs up
+            connection.sendall(line, socket.MSG_NOSIGNAL)
         with connection.makefile("rb") as stream:
             answer = stream.readline(MAX_REPLY_BYTES)
     if not answer.endswith(b"\n"):
@@ -39,29 +83,8 @@ def ask(socket_path: str | os.PathLike[str], request: Mapping[str, Any], timeout
     return dict(json.loads(answer))
 
 
-def send_outcomes(
-    certified: object,
-    observed: object,
-    *,
-    groups: object = None,
-    output: str | None = None,
-    socket_path: str | os.PathLike[str] | None = None,
-    timeout: float = 30,
-) -> Reply:
-    """Send what the model said for a batch of cases, and what proved true. Never raises.
-
-    It waits for the daemon, so call it outside clinical work. The batch needs at least a pool of cases.
-    """
-    request = {"certified": certified, "observed": observed, "groups": groups, "output": output}
-    try:
-        reply = ask(socket_path or DEFAULT_SOCKET, {"command": "outcomes", **request}, timeout)
-    except PermissionError:
-        return Reply(False, "This user may not send outcomes. Add it to the operator's group.")
-    except (OSError, AttributeError):  # the latter where there are no Unix sockets
-        return Reply(False, "The Nightround daemon did not answer. Send the batch again later.")
-    except Exception:  # its text could quote a value
-        return Reply(False, "The batch cannot be sent. Give lists or arrays of numbers and class names.")
-    return Reply(bool(reply.get("ok")), str(reply.get("message")), bool(reply.get("repeated")))
+def _encode(request: Mapping[str, Any]) -> bytes:
+    return json.dumps({"version": REQUEST_VERSION, **request}, default=_plain).encode() + b"\n"
 
 
 def _plain(value: object) -> object:

@@ -5,10 +5,13 @@ import fcntl
 import os
 import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from . import InstallerError
 from .install import install
+from .kit import Kit
 from .uninstall import uninstall
 
 LOCK = Path("/run/nightround-installer.lock")
@@ -21,13 +24,9 @@ def parse() -> argparse.Namespace:
         "install",
         prog="install.sh",
         description="Install Nightround from this kit, or upgrade to it. Running it again does no harm.",
-        epilog="Example: sudo sh install.sh --device 1042 --application-user clinic --operator tech",
+        epilog="Example: sudo sh install.sh --device 1042",
     )
     installing.add_argument("--device", type=int, help="the maker's number for this device; needed once")
-    for option, rights in (("--application-user", "send sessions"), ("--operator", "acknowledge alarms")):
-        installing.add_argument(
-            option, action="append", default=[], metavar="ACCOUNT", help=f"may {rights}; can be repeated"
-        )
     removing = commands.add_parser(
         "uninstall",
         prog="uninstall.sh",
@@ -40,6 +39,17 @@ def parse() -> argparse.Namespace:
 
 def main() -> None:
     options = parse()
+    if options.command == "install":
+        kit = Kit.checked(Path.cwd())
+        with sole_charge():
+            install(kit, options.device)
+    else:
+        with sole_charge():
+            uninstall(options.erase_history)
+
+
+@contextmanager
+def sole_charge() -> Iterator[None]:
     if os.geteuid():
         raise InstallerError("This needs an administrator's rights. Put sudo in front of the command.")
     if not Path("/run/systemd/system").is_dir():
@@ -52,10 +62,10 @@ def main() -> None:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise InstallerError("Another installer is running. Wait for it to end.") from None
-        if options.command == "install":
-            install(Path.cwd(), options.device, options.application_user, options.operator)
-        else:
-            uninstall(options.erase_history)
+        try:
+            yield
+        finally:
+            LOCK.unlink()
 
 
 if __name__ == "__main__":

@@ -2,12 +2,10 @@
 
 import os
 import platform
-import pwd
 import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
 from pathlib import Path
 
 from . import InstallerError, release, system
@@ -28,13 +26,13 @@ public_data = false
 """
 
 
-def install(folder: Path, device: int | None, applications: Sequence[str], operators: Sequence[str]) -> None:
-    kit = Kit.checked(folder)
+def install(kit: Kit, device: int | None) -> None:
     label = kit.label
-    _say(f"Nightround {label.version} for model {label.model}: the kit is whole ({fingerprint(folder)}).")
+    _say(f"Nightround {label.version} for model {label.model}.")
+    _say(f"The kit is whole. Its fingerprint is {fingerprint(kit.folder)}.")
     device = device_number(device, system.read_settings().get("device"), label)
-    _check_device(kit, [*applications, *operators])
-    members = {system.APPLICATION_GROUP: applications, system.OPERATOR_GROUP: operators}
+    _check_device(kit)
+    is_new = not system.CURRENT.exists()
     undo = Undo(system.UNDO, system.state_folder(), [system.CURRENT, *system.SYSTEM_FILES.values()])
     # After a power cut in mid-upgrade, the copy made then is the way back, unless what is there runs.
     if undo.is_half_restored or (undo.is_saved and not system.succeeds("systemctl", "start", system.SERVICE)):
@@ -43,16 +41,16 @@ def install(folder: Path, device: int | None, applications: Sequence[str], opera
     try:
         _say("Unpacking. This takes about a minute.")
         unpacked = release.unpack(kit)
-        if system.CURRENT.exists():
-            _upgrade(undo, unpacked, device, members)
+        if is_new:
+            _bring_up(unpacked, label, device)
         else:
-            _bring_up(unpacked, device, members)
+            _upgrade(undo, unpacked, label, device)
     finally:
         if not undo.is_saved:
             release.remove_all_but_current()
-    _say(f"\nNightround is installed on device {device}. To see how the model is doing: nightround status")
-    if applications or operators:
-        _say("Restart the device, so that the accounts you named get their new rights.")
+    _say(f"\nNightround is installed on device {device}.")
+    if is_new:
+        _say("Now restart the device, so that the application may reach the monitor.")
 
 
 def device_number(given: int | None, stored: int | None, label: Label) -> int:
@@ -73,7 +71,7 @@ def device_number(given: int | None, stored: int | None, label: Label) -> int:
     return number
 
 
-def _check_device(kit: Kit, accounts: Sequence[str]) -> None:
+def _check_device(kit: Kit) -> None:
     machine, python = platform.machine(), "{}.{}".format(*sys.version_info)
     if (machine, python) != (kit.label.machine, kit.label.python):
         raise InstallerError(
@@ -84,11 +82,6 @@ def _check_device(kit: Kit, accounts: Sequence[str]) -> None:
         raise InstallerError(
             f"The service could not reach {sys.executable}. Use a Python under /usr or /opt."
         )
-    for account in accounts:
-        try:
-            pwd.getpwnam(account)
-        except KeyError:
-            raise InstallerError(f"This device has no account named {account}. Check the spelling.") from None
     needed = UNPACKED_SIZE * sum((kit.folder / name).stat().st_size for name in kit.files)
     disk = next(path for path in (system.HOME, *system.HOME.parents) if path.exists())
     if shutil.disk_usage(disk).free < needed:
@@ -97,7 +90,7 @@ def _check_device(kit: Kit, accounts: Sequence[str]) -> None:
         )
 
 
-def _upgrade(undo: Undo, unpacked: Path, device: int, members: dict[str, Sequence[str]]) -> None:
+def _upgrade(undo: Undo, unpacked: Path, label: Label, device: int) -> None:
     _say("Stopping the running version, and saving a way back.")
     try:
         system.stop()
@@ -107,7 +100,7 @@ def _upgrade(undo: Undo, unpacked: Path, device: int, members: dict[str, Sequenc
         system.start()
         raise
     try:
-        _bring_up(unpacked, device, members)
+        _bring_up(unpacked, label, device)
     except (InstallerError, OSError, KeyboardInterrupt) as failure:
         _say(f"{failure}\nGoing back to the previous version.")
         _go_back(undo)
@@ -128,15 +121,14 @@ def _go_back(undo: Undo) -> None:
         _say(str(failure))
 
 
-def _bring_up(unpacked: Path, device: int, members: dict[str, Sequence[str]]) -> None:
+def _bring_up(unpacked: Path, label: Label, device: int) -> None:
     for name, path in system.SYSTEM_FILES.items():
         path.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(unpacked / "systemd" / name, path)
     system.run("systemd-sysusers", system.SYSTEM_FILES["sysusers.conf"])
     system.run("systemd-tmpfiles", "--create", system.SYSTEM_FILES["tmpfiles.conf"])
-    for group, accounts in members.items():
-        for account in accounts:
-            system.run("usermod", "--append", "--groups", group, account)
+    _admit(label.applications, system.APPLICATION_GROUP)
+    _admit(label.operators, system.OPERATOR_GROUP)
     if not system.SETTINGS.exists():
         system.SETTINGS.parent.mkdir(exist_ok=True)
         system.SETTINGS.write_text(FIRST_SETTINGS.format(device=device, system=system))
@@ -153,6 +145,14 @@ def _bring_up(unpacked: Path, device: int, members: dict[str, Sequence[str]]) ->
         raise InstallerError(f"The service did not start. Its journal says:\n{journal}") from None
     if subprocess.run([system.COMMAND, "doctor"]).returncode:
         raise InstallerError("A check failed. Mend it as it says above, and run this command again.")
+
+
+def _admit(accounts: list[str], group: str) -> None:
+    for account in accounts:
+        if system.succeeds("id", account):
+            system.run("usermod", "--append", "--groups", group, account)
+        else:
+            _say(f"The kit expects an account named {account}, and there is none. Tell the maker.")
 
 
 def _say(step: str) -> None:

@@ -20,6 +20,10 @@ class Label:
     machine: str
     python: str
     highest_device: int
+    applications: list[str]
+    """The accounts that may send sessions."""
+    operators: list[str]
+    """Those that may, beside root, acknowledge alarms and send outcomes."""
 
 
 @dataclass(frozen=True)

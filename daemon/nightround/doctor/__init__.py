@@ -33,8 +33,12 @@ def examine(settings: Settings) -> Iterator[Finding]:
         bundle = bundle if answers.verdict is Verdict.OK else None
 
     operator_socket = settings.socket.with_name(settings.socket.name + OPERATOR_SUFFIX)
-    yield machine.check_socket("application socket", settings.socket, settings.application_group)
-    yield machine.check_socket("operator socket", operator_socket, settings.operator_group)
+    yield machine.check_socket(
+        "application socket", settings.socket, settings.application_group, needs_member=True
+    )
+    yield machine.check_socket(
+        "operator socket", operator_socket, settings.operator_group, needs_member=False
+    )
     yield daemon.check_memory(published) if published else Finding.skipped("memory locking", "the daemon")
     yield machine.check_swap(locked=bool(published and published.memory_locked))
     yield machine.check_hibernation()

@@ -69,7 +69,7 @@ def check_test_session(state: Path, published: Published, record: tuple[object, 
 def check_application(published: Published) -> Finding:
     sessions = published.summary.sessions
     if not published.application_seen:
-        mend = "Do one visit on the device. If this stays, see that the application's account may use its socket."
+        mend = "That is normal just after installing. Restart the device, do one visit, and check again."
         return Finding("application", Verdict.WARNING, "It has never connected.", mend)
     if sessions.dropped > sessions.verified:
         detail = f"Most of its sessions were dropped: {_in_words(sessions.dropped_by_cause)}."

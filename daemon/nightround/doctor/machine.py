@@ -15,10 +15,15 @@ ROOT = Path("/")
 MEGABYTE = 10**6
 DISK_NEEDED = 5 * MEGABYTE  # for the database's journal, the summary and the log
 DISK_ADVISED = 100 * MEGABYTE  # ten years of history, and the copy that an upgrade makes
+WAYS_TO_HIBERNATE = {  # systemd's unit for each, and its name in sleep.conf
+    "hibernate": "Hibernation",
+    "hybrid-sleep": "HybridSleep",
+    "suspend-then-hibernate": "SuspendThenHibernate",
+}
 RESTART_SOCKETS = "sudo systemctl restart nightround.socket nightround-operator.socket"
 
 
-def check_socket(check: str, path: Path, group: str | None) -> Finding:
+def check_socket(check: str, path: Path, group: str | None, *, needs_member: bool) -> Finding:
     if not path.is_socket():
         return Finding(check, Verdict.FAILED, f"{path} is not there.", f"Start it:\n{RESTART_SOCKETS}")
     status = path.stat()
@@ -34,10 +39,10 @@ def check_socket(check: str, path: Path, group: str | None) -> Finding:
     if status.st_gid != wanted.gr_gid or not status.st_mode & stat.S_IWGRP:
         return Finding(check, Verdict.FAILED, f"It is not open to the group {group}.", renew)
     members = {*wanted.gr_mem, *(user.pw_name for user in pwd.getpwall() if user.pw_gid == wanted.gr_gid)}
-    if not members:
-        mend = f"Add the account that needs it, and restart the device:\nsudo usermod -aG {group} ACCOUNT"
+    if needs_member and not members:
+        mend = f"Add the application's account, and restart the device:\nsudo usermod -aG {group} ACCOUNT"
         return Finding(check, Verdict.WARNING, f"Nobody is in {group} yet.", mend)
-    return Finding(check, Verdict.OK, f"Open only to {group}: {', '.join(sorted(members))}.")
+    return Finding(check, Verdict.OK, f"Open only to {', '.join(sorted({*members, 'root'}))}.")
 
 
 def check_swap(*, locked: bool, root: Path = ROOT) -> Finding:
@@ -45,7 +50,7 @@ def check_swap(*, locked: bool, root: Path = ROOT) -> Finding:
         return Finding("swap", Verdict.OK, "There is none.")
     if locked:
         return Finding("swap", Verdict.OK, "In use, but never for the daemon's memory.")
-    mend = "Have the daemon run with its memory locked, or take swap out of /etc/fstab and type:\nsudo swapoff -a"
+    mend = "Have the daemon lock its memory, or take swap out of /etc/fstab and type:\nsudo swapoff -a"
     return Finding("swap", Verdict.FAILED, "In use, and the daemon's memory is not locked.", mend)
 
 
@@ -54,7 +59,7 @@ def check_hibernation(root: Path = ROOT) -> Finding:
         return Finding("hibernation", Verdict.OK, "This kernel cannot hibernate.")
     if _systemd_forbids_hibernation(root):
         return Finding("hibernation", Verdict.OK, "Turned off.")
-    mend = "Turn it off:\nsudo systemctl mask systemd-hibernate systemd-hybrid-sleep \\\n  systemd-suspend-then-hibernate"
+    mend = "Turn it off:" + "".join(f"\nsudo systemctl mask systemd-{unit}" for unit in WAYS_TO_HIBERNATE)
     if _has_swap(root):
         return Finding("hibernation", Verdict.FAILED, "Allowed. It would write patients' data to disk.", mend)
     return Finding("hibernation", Verdict.WARNING, "Allowed, should swap ever be added.", mend)
@@ -86,15 +91,10 @@ def _systemd_forbids_hibernation(root: Path) -> bool:
     command = ["systemd-analyze", f"--root={root}", "cat-config", "systemd/sleep.conf"]
     merged = subprocess.run(command, capture_output=True, text=True, errors="replace").stdout
     allowed = dict(re.findall(r"^\s*Allow(\w+)\s*=\s*(\S*)", merged, re.MULTILINE))  # the last one wins
-    ways = {
-        "hibernate": "Hibernation",
-        "hybrid-sleep": "HybridSleep",
-        "suspend-then-hibernate": "SuspendThenHibernate",
-    }
     return all(
         (root / f"etc/systemd/system/systemd-{unit}.service").resolve() == Path(os.devnull)
         or allowed.get(key, allowed.get("Hibernation", "")).lower() in ("no", "false", "off", "0")
-        for unit, key in ways.items()
+        for unit, key in WAYS_TO_HIBERNATE.items()
     )
 
 
