@@ -96,7 +96,7 @@ def as_fed(block: Array, dtype: str, shape: tuple[int, ...] | None) -> Array:
 
 def as_array(raw: Any, keys: Sequence[str]) -> Array:
     """An output of onnxruntime as an array; `keys` orders the columns of a ZipMap."""
-    if not keys:
-        return np.asarray(raw)
+    if not keys:  # a list has a tensor for each label, from scikit-learn's MultiOutputClassifier
+        return np.stack(raw, axis=1) if isinstance(raw, list) else np.asarray(raw)
     own_key = {str(key): key for key in raw[0]}
     return np.array([[row[own_key[key]] for key in keys] for row in raw])

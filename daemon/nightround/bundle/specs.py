@@ -63,6 +63,8 @@ class OutputSpec(Spec):
     """The name of each class or label, in the order of the columns."""
     codes: tuple[str, ...] = ()
     """What else files and the model call each class, such as 0 and 1 beside "alive" and "dead"."""
+    certified_order: tuple[int, ...] = ()
+    """The certified model's column for each class, where its order is not this one."""
     positive: int = 1
     """The class that sensitivity and specificity refer to."""
     threshold: float | None = None
@@ -142,3 +144,9 @@ class Columns(Spec):
     lengths: str = "lengths"
     groups: tuple[str, ...] = ()
     """The declared subgroups, as the recipe spells them."""
+
+    @property
+    def roles(self) -> tuple[str, ...]:
+        """The names of all that is not an input."""
+        labels = (name for names in self.labels.values() for name in names)
+        return ("y", *labels, self.session, self.subject, self.site, self.group, self.lengths)

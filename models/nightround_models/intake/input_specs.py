@@ -1,0 +1,154 @@
+"""Settles each input's shape from what the export allows and what the reference holds."""
+
+import math
+from collections.abc import Sequence
+
+from nightround.bundle.specs import Columns, InputSpec, conformed
+from nightround.errors import NightroundError
+from nightround_models.intake.export import Export, Port
+from nightround_models.intake.files import Arrays, DataFile, listed
+from nightround_models.intake.inputs import (
+    Shape,
+    array_names,
+    describe_shape,
+    lengths_name,
+    read_lengths,
+    table_columns,
+    wrong_shape,
+)
+from nightround_models.recipe import InputKeys
+
+SHORTEST_SIGNAL = 64  # a shorter row of values is taken for a table, however many axes wrap it
+
+
+def settle_inputs(
+    export: Export, file: DataFile, columns: Columns, keys: Sequence[InputKeys]
+) -> tuple[tuple[InputSpec, ...], Columns]:
+    """The specs, and `columns` with the names that were found, so that later files are read by name."""
+    names = [port.name for port in export.inputs]
+    if isinstance(file, Arrays) and (arrays := array_names(file, names, columns)):
+        found = [file.numbers(name).shape[1:] for name in arrays]
+        shapes = [
+            _with_free_axis(port, shape, file, columns, own, names)
+            for port, shape, own in zip(export.inputs, found, keys, strict=True)
+        ]
+        headings: list[Sequence[str]] = [() for _ in names]
+    else:
+        if not columns.inputs and len(keys) == 1 and all(map(file.has, keys[0].channels)):
+            columns = columns.model_copy(update={"inputs": keys[0].channels})
+        shapes, used = _table_shapes(export, file, columns)
+        sizes = [math.prod(size or 0 for size in shape) for shape in shapes]
+        named = len(used) == sum(sizes)
+        columns = columns.model_copy(update={"inputs": tuple(used)}) if named else columns
+        headings = [used[sum(sizes[:at]) :][:size] if named else () for at, size in enumerate(sizes)]
+    specs = map(_spec, export.inputs, shapes, keys, headings)
+    return tuple(specs), columns
+
+
+def record_shape(port: Port, found: tuple[int, ...]) -> tuple[tuple[int, ...], Shape] | None:
+    """The shape in which the export takes such a record, and what it declares for those axes."""
+    if not port.shape:
+        return found, (None,) * len(found)
+    choices = [port.shape[1:], port.shape] if port.shape[0] in (None, 1) else [port.shape]
+    return next(((shape, axes) for axes in choices if (shape := conformed(found, axes)) is not None), None)
+
+
+def misfit(source: str, found: Shape, port: Port) -> NightroundError:
+    batch, *axes = port.shape
+    if batch not in (None, 1) and len(axes) >= len(found):
+        return NightroundError(
+            f"The model's input {port.name!r} has the shape {describe_shape(port.shape)}, with a fixed batch "
+            f"of {batch}. Export it with a batch of 1, or with a dynamic first axis."
+        )
+    unbatched = batch not in (None, 1) or (len(port.shape) == len(found) and None in found)
+    return wrong_shape(source, found, port.name, port.shape if unbatched else tuple(axes))
+
+
+def _table_shapes(export: Export, file: DataFile, columns: Columns) -> tuple[list[Shape], Sequence[str]]:
+    shapes = [
+        port.shape[port.shape[:1] in ((None,), (1,)) :] if port.shape else (None,) for port in export.inputs
+    ]
+    is_open = any(None in shape for shape in shapes)
+    width = None if is_open else sum(math.prod(size or 0 for size in shape) for shape in shapes)
+    used = table_columns(file, [port.name for port in export.inputs], width, columns)
+    if not is_open:
+        return shapes, used
+    if len(shapes) > 1 or not (fit := record_shape(export.inputs[0], (len(used),))):
+        raise NightroundError(
+            f"{file.source} is a table, which does not give the shape of this model's records. "
+            f"Save an .npz with an array for each of {listed(port.name for port in export.inputs)}."
+        )
+    return [fit[0]], used
+
+
+def _with_free_axis(
+    port: Port, found: tuple[int, ...], file: Arrays, columns: Columns, keys: InputKeys, inputs: Sequence[str]
+) -> Shape:
+    if not (fit := record_shape(port, found)):
+        raise misfit(file.source, found, port)
+    shape, declared = fit
+    axes = [axis for axis, size in enumerate(declared) if size is None]
+    if keys.length_axis is not None:
+        axis = _axis(keys.length_axis, shape, "length_axis", port.name)
+        if axis not in axes:
+            raise NightroundError(
+                f"`length_axis` is {axis}, but the model's input {port.name!r} is fixed at {shape[axis]} "
+                "there. Remove the key, or export the model with that axis dynamic."
+            )
+    elif (name := lengths_name(file, port.name, columns)) and name not in inputs and axes:
+        longest = read_lengths(file, name).max()
+        axes = [axis for axis in axes if shape[axis] >= longest] or axes
+        axes = [axis for axis in axes if shape[axis] == longest] or axes
+        if len(axes) > 1:
+            raise NightroundError(
+                f"{file.source}: {name!r} could count along axis {axes[0]} or {axes[1]} of the input "
+                f"{port.name!r}. Set `length_axis` in the recipe."
+            )
+        axis = axes[0]
+    else:
+        return shape
+    return (*shape[:axis], None, *shape[axis + 1 :])
+
+
+def _spec(port: Port, shape: Shape, keys: InputKeys, headings: Sequence[str]) -> InputSpec:
+    axis: int | None
+    if keys.channel_axis is None:
+        named = len(keys.channels)
+        axis = shape.index(named) if named in shape else _likely_channel_axis(shape)
+    else:
+        axis = (
+            None
+            if keys.channel_axis == "none"
+            else _axis(keys.channel_axis, shape, "channel_axis", port.name)
+        )
+    count = 1 if axis is None else shape[axis]
+    if count is None:
+        raise NightroundError(
+            f"`channel_axis` is the axis along which {port.name!r} varies in length. Choose another."
+        )
+    if keys.channels and len(keys.channels) != count:
+        raise NightroundError(
+            f"`channels` has {len(keys.channels)} names, but the input {port.name!r}, of shape "
+            f"{describe_shape(shape)}, has {count} channels. Give one name for each, or set `channel_axis`."
+        )
+    names = keys.channels or (tuple(headings) if len(headings) == count else ())
+    return InputSpec(name=port.name, dtype=port.dtype, shape=shape, channel_axis=axis, channel_names=names)
+
+
+def _likely_channel_axis(shape: Shape) -> int | None:
+    """A table's columns, a sequence's keypoints, a signal's sensors, an image's colours or else its rows."""
+    sizes = {axis: size for axis, size in enumerate(shape) if size and size > 1}
+    if None in shape or len(shape) < 2:
+        return next(iter(sizes), 0 if shape == (1,) else None)
+    if len(sizes) < 2 and max(sizes.values(), default=SHORTEST_SIGNAL) >= SHORTEST_SIGNAL:
+        return shape.index(1)
+    return min(sizes, key=sizes.__getitem__)
+
+
+def _axis(axis: int, shape: Shape, key: str, name: str) -> int:
+    if not -len(shape) <= axis < len(shape):
+        raise NightroundError(
+            f"`{key}` is {axis}, but a record of {name!r} has the shape {describe_shape(shape)}. "
+            "Count its axes from 0, without the batch axis."
+        )
+    return axis % len(shape)

@@ -1,0 +1,154 @@
+"""Tries an export on a few real records, to learn how to feed it and what it returns."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from nightround.bundle import records
+from nightround.bundle.records import Inputs
+from nightround.bundle.runtime import as_array, as_fed
+from nightround.bundle.specs import InputSpec, ModelSpec, OutputSource
+from nightround.errors import NightroundError
+from nightround.stats.arrays import Array
+from nightround_models.intake.export import Export, Port
+from nightround_models.intake.files import listed
+from nightround_models.intake.input_specs import record_shape
+from nightround_models.intake.inputs import describe_shape
+
+TRIAL_RECORDS = 32
+ROUNDING = 0.01  # as a share of an output's largest value; half precision stays well below it
+FREE = -1
+
+
+@dataclass(frozen=True)
+class Returned:
+    """What one of the export's outputs held."""
+
+    values: Array
+    """(records, columns)"""
+    shape: tuple[int, ...]
+    """For a single record."""
+    keys: tuple[str, ...]
+    """Of a ZipMap."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    export: Export
+    feeding: ModelSpec
+    """Complete but for its outputs."""
+    returned: dict[str, Returned]
+
+    def spec(self, outputs: dict[str, OutputSource]) -> ModelSpec:
+        return self.feeding.model_copy(update={"outputs": outputs})
+
+
+def try_export(export: Export, specs: Sequence[InputSpec], data: Inputs, renamed: Mapping[str, str]) -> Trial:
+    feeding = _feeding(export, specs, renamed)
+    count = records.count(data)
+    rows = np.unique(np.linspace(0, count - 1, TRIAL_RECORDS).astype(int))
+    singles = [next(records.blocks(records.take(data, slice(row, row + 1))))[1] for row in rows]
+    try:
+        runs = [_run(export, feeding, single) for single in singles]
+        returned = {
+            name: Returned(np.array([run[name][0].ravel() for run in runs]), array.shape, keys)
+            for name, (array, keys) in runs[0].items()
+            if all(run[name][0].shape == array.shape for run in runs)
+        }
+        repeated = _run(export, feeding, singles[0])
+    except Exception as error:  # onnxruntime's errors share no narrower base
+        raise export.failure(error) from None
+    if not all(_alike(repeated[name][0].ravel(), each.values[0]) for name, each in returned.items()):
+        raise NightroundError(
+            f"{export.path} gives different answers for the same record. "
+            "Export it in inference mode, without dropout: in PyTorch, call model.eval() first."
+        )
+    if not feeding.one_at_a_time and not _takes_batches(export, feeding, singles):
+        feeding = feeding.model_copy(update={"one_at_a_time": True})
+    return Trial(export, feeding, returned)
+
+
+def _feeding(export: Export, specs: Sequence[InputSpec], renamed: Mapping[str, str]) -> ModelSpec:
+    inputs, shapes, singly = {}, {}, False
+    if unknown := set(renamed) - {port.name for port in export.inputs}:
+        raise NightroundError(
+            f"{export.path} has no input {listed(sorted(unknown))}. Correct its `inputs` in the recipe: "
+            f"its own are {listed(port.name for port in export.inputs)}."
+        )
+    for port in export.inputs:
+        spec = _counterpart(export, port, specs, renamed.get(port.name, port.name))
+        ours = tuple(size or FREE for size in spec.shape)
+        flat = (math.prod(ours),) if FREE not in ours else ours
+        if not (fit := record_shape(port, ours) or record_shape(port, flat)):
+            raise NightroundError(
+                f"{export.path} takes {port.name!r} in the shape {describe_shape(port.shape)}, but the records "
+                f"have the shape {describe_shape(spec.shape)}. Export it for the same records as the certified "
+                "model, with a batch of 1 or a dynamic one."
+            )
+        shape = fit[0]
+        inputs[port.name] = spec.name
+        if port.shape and len(shape) == len(port.shape):  # no batch axis
+            shapes[port.name], singly = shape, True
+        elif shape != ours:
+            shapes[port.name], singly = (1 if FREE in shape else FREE, *shape), singly or FREE in shape
+        singly = singly or port.shape[:1] == (1,)
+    return ModelSpec(file=export.path.name, inputs=inputs, outputs={}, one_at_a_time=singly, shapes=shapes)
+
+
+def _counterpart(export: Export, port: Port, specs: Sequence[InputSpec], name: str) -> InputSpec:
+    """The certified model's input of that name, or else the only one that fits."""
+    found = [spec for spec in specs if spec.name == name or len(specs) == 1] or [
+        spec for spec in specs if record_shape(port, tuple(size or FREE for size in spec.shape))
+    ]
+    if len(found) != 1 or len(export.inputs) > len(specs):
+        raise NightroundError(
+            f"{export.path} has the input {port.name!r}, and the certified model has "
+            f"{listed(spec.name for spec in specs)}. Say which it is in the recipe, as in "
+            f'verifiers = [{{path = "{export.path.name}", inputs = {{"{port.name}" = "{specs[0].name}"}}}}].'
+        )
+    return found[0]
+
+
+def _run(export: Export, feeding: ModelSpec, block: Inputs) -> dict[str, tuple[Array, tuple[str, ...]]]:
+    """Each numeric output, with its keys if it is a ZipMap."""
+    feed = {
+        port.name: as_fed(block[feeding.inputs[port.name]], port.dtype, feeding.shapes.get(port.name))
+        for port in export.inputs
+    }
+    outputs = {}
+    for (name, kind), raw in zip(export.outputs.items(), export.session.run(None, feed), strict=True):
+        keys = tuple(map(str, raw[0])) if kind.startswith("seq(map") else ()
+        if keys and set(in_graph := export.own_classes(len(keys))) == set(keys):
+            keys = in_graph  # onnxruntime sorts a map, but an application may pass the columns as exported
+        if (array := as_array(raw, keys)).dtype.kind in "biuf":
+            outputs[name] = array, keys
+    return outputs
+
+
+def _takes_batches(export: Export, feeding: ModelSpec, singles: Sequence[Inputs]) -> bool:
+    """A traced export can declare a dynamic batch, yet fail on one or mix its records."""
+    first = singles[0]
+    pair = [
+        first,
+        {name: np.flip(block) if block.dtype.kind == "f" else block for name, block in first.items()},
+    ]
+    batch = [each for each in singles if all(each[name].shape == first[name].shape for name in first)][:3]
+    batch = batch if len(batch) > 1 else pair
+    try:
+        together = _run(
+            export, feeding, {name: np.concatenate([each[name] for each in batch]) for name in first}
+        )
+        apart = [_run(export, feeding, each) for each in batch]
+        return all(
+            _alike(array.ravel(), np.concatenate([run[name][0].ravel() for run in apart]))
+            for name, (array, _) in together.items()
+        )
+    except Exception:
+        return False
+
+
+def _alike(one: Array, other: Array) -> bool:
+    scale = np.abs(other[np.isfinite(other)].astype(float)).max(initial=0)
+    return one.shape == other.shape and np.allclose(one, other, rtol=0, atol=ROUNDING * scale, equal_nan=True)
