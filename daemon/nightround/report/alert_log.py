@@ -1,24 +1,26 @@
 """Plain sentences about changes of state, for the journal and for a small file that anyone may read."""
 
 import os
+import re
 import sys
-import time
 from contextlib import suppress
+from datetime import date
 from pathlib import Path
 
-from nightround.report.published import READABLE_BY_ALL
+from nightround.report.lease import READABLE_BY_ALL
 from nightround.vocabulary import Level
 
 LOG_FILE = "alerts.log"
 OLDER_LOG_FILE = "alerts.log.1"
 MAX_LOG_BYTES = 256 << 10  # about a thousand lines, in each of the two files
+LINE_FORM = re.compile(r"\d{4}-\d\d-\d\d (ALERT \w+:|WATCH \w+:|Acknowledged|The bundle|The database) ")
 SYSLOG_PRIORITIES = {Level.ALERT: 3, Level.WATCH: 4}
 SYSLOG_NOTICE = 5
 
 
 def today() -> str:
     """Whole days only, since a time would point to a session."""
-    return time.strftime("%Y-%m-%d")
+    return date.today().isoformat()
 
 
 def tell_journal(sentence: str, level: Level | None = None) -> None:
@@ -36,7 +38,8 @@ class AlertLog:
     def write(self, sentence: str, level: Level | None = None) -> None:
         tell_journal(sentence, level)
         self._unwritten += f"{today()} {_one_line(sentence)}\n".encode()
-        self._unwritten = self._unwritten[-MAX_LOG_BYTES:]
+        while len(self._unwritten) > MAX_LOG_BYTES:
+            self._unwritten = self._unwritten.partition(b"\n")[2]
         self.flush()
 
     def flush(self) -> None:

@@ -1,29 +1,20 @@
-"""The summary that the daemon publishes for every user of the device, and whether it is still current.
+"""The summary that the daemon publishes for every user of the device, and how a reader is to take it."""
 
-Currency is a *lease*, kept by the kernel and not on disk. The daemon locks the bytes of an empty file from
-zero up to a few seconds past the monotonic clock, and keeps extending the lock. A reader asks whether the
-byte numbered "now" is locked. Death or a reboot frees the lock, a frozen daemon's runs out, a copy of the
-folder has none, and the wall clock plays no part.
-"""
-
-import math
 import os
-import time
-from enum import Enum
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, NamedTuple
 
 from pydantic import Field, ValidationError
 
 from nightround.errors import NightroundError
+from nightround.report import screen
+from nightround.report.code import Reading, encode
+from nightround.report.lease import READABLE_BY_ALL, Liveness, liveness
 from nightround.report.summary import Part, Summary
-from nightround.vocabulary import Cause
+from nightround.vocabulary import Cause, Level
 
 SUMMARY_FILE = "summary.json"
 DRAFT_FILE = "summary.json.new"
-LEASE_FILE = "lease"
-LEASE_SECONDS = 10
-READABLE_BY_ALL = 0o644
 
 
 class Trials(Part):
@@ -45,12 +36,6 @@ class Published(Part):
     connections_cut: int = Field(description="Connections closed since the start because too many were open.")
     tests: Trials = Field(description="Test sessions, which enter no pool.")
     summary: Summary = Field(description="What the screen shows: full pools, session counts and alarms.")
-
-
-class Liveness(Enum):
-    RUNNING = "running"
-    STUCK = "stuck"  # the process exists, but is frozen or cannot publish
-    DOWN = "down"
 
 
 def read_published(state: Path) -> Published | None:
@@ -80,51 +65,34 @@ def write_published(state: Path, published: Published) -> None:
         draft.unlink(missing_ok=True)
 
 
-def liveness(state: Path) -> Liveness:
-    try:
-        with (state / LEASE_FILE).open("rb", buffering=0) as file:
-            if _is_locked(file.fileno(), math.ceil(time.monotonic())):
-                return Liveness.RUNNING
-            return Liveness.STUCK if _is_locked(file.fileno(), 0) else Liveness.DOWN
-    except FileNotFoundError:
-        return Liveness.DOWN
+class View(NamedTuple):
+    """What `status` shows."""
 
+    summary: Summary | None
+    device: int
+    running: bool
+    code: str
 
-def _is_locked(descriptor: int, byte: int) -> bool:
-    os.lseek(descriptor, byte, os.SEEK_SET)
-    try:
-        os.lockf(descriptor, os.F_TEST, 1)
-    except (BlockingIOError, PermissionError):
-        return True
-    return False
+    @classmethod
+    def of(cls, state: Path) -> "View":
+        running = (
+            liveness(state) is Liveness.RUNNING
+        )  # asked first: a daemon publishes before it takes a lease
+        if not (published := read_published(state)):
+            return cls.of_nothing()
+        code = published.code if running else published.code_when_down
+        return cls(published.summary, published.device, running, code)
 
-
-class Lease:
-    """The daemon's side. It starts out lapsed."""
-
-    def __init__(self, state: Path) -> None:
-        self._descriptor = os.open(state / LEASE_FILE, os.O_WRONLY | os.O_CREAT)
-        os.fchmod(self._descriptor, READABLE_BY_ALL)
-        self._end = 0
+    @classmethod
+    def of_nothing(cls) -> "View":
+        return cls(None, 0, False, encode(Reading()))
 
     @property
-    def lapsed(self) -> bool:
-        return math.ceil(time.monotonic()) >= self._end
+    def level(self) -> Level:
+        return self.summary.level(self.running) if self.summary else Level.UNKNOWN
 
-    def renew(self) -> None:
-        end = math.ceil(time.monotonic()) + LEASE_SECONDS
-        self._lock(os.F_TLOCK, 0, end)
-        self._end = end
+    def screen(self) -> str:
+        return screen.render(self.summary, device=self.device, running=self.running, code=self.code)
 
-    def give_up(self) -> None:
-        """Tell readers at once that the summary is behind. Byte zero still says that the process exists."""
-        self._end = 0
-        self._lock(os.F_ULOCK, 1, 0)
-        self._lock(os.F_TLOCK, 0, 1)
-
-    def close(self) -> None:
-        os.close(self._descriptor)
-
-    def _lock(self, command: int, start: int, length: int) -> None:
-        os.lseek(self._descriptor, start, os.SEEK_SET)
-        os.lockf(self._descriptor, command, length)
+    def as_json(self) -> dict[str, Any]:
+        return screen.as_json(self.summary, device=self.device, running=self.running, code=self.code)

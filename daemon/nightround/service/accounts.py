@@ -10,7 +10,7 @@ from nightround.report.published import Trials
 from nightround.service.backlog import Waiting
 from nightround.service.settings import HOUR
 from nightround.store.rows import Device
-from nightround.vocabulary import Cause
+from nightround.vocabulary import AlarmName, Cause
 
 
 class Accounts:
@@ -21,8 +21,7 @@ class Accounts:
         self.connections_cut = 0
         self.changed = True
         """Whether there is something to save."""
-        self.unsaved_arrivals = False
-        """Whether a power cut now would leave sessions uncounted."""
+        self._blinded_by: set[Cause] = set()
         self._tests: Counter[Cause | None] = Counter()
 
     @property
@@ -42,7 +41,7 @@ class Accounts:
     def received(self, session: Waiting) -> None:
         if not session.test:
             self.engine.receive()
-            self.changed = self.unsaved_arrivals = True
+            self.changed = True
 
     def lost(self, cause: Cause, count: int = 1, *, test: bool = False) -> None:
         """Sessions that are of no use on arrival."""
@@ -51,7 +50,7 @@ class Accounts:
         else:
             self.engine.receive(count)
             self.engine.drop(cause, count)
-        self.changed = self.unsaved_arrivals = True
+        self.changed = True
 
     def dropped(self, sessions: Iterable[Waiting], cause: Cause) -> None:
         for test, count in Counter(session.test for session in sessions).items():
@@ -69,6 +68,14 @@ class Accounts:
         self.changed = True
 
     def blind(self, cause: Cause) -> None:
-        before = self.engine.summary().alarms
+        """A lasting cause is found again and again, and is no reason to keep writing to the disk."""
         self.engine.blind(cause)
-        self.changed |= self.engine.summary().alarms != before
+        self.changed |= cause not in self._blinded_by
+        self._blinded_by.add(cause)
+
+    def acknowledge(self, alarms: Iterable[AlarmName]) -> list[AlarmName]:
+        lowered = self.engine.acknowledge(alarms)
+        if AlarmName.COVERAGE in lowered:
+            self._blinded_by.clear()
+            self.silent_since = time.monotonic()
+        return lowered

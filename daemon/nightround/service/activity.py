@@ -5,6 +5,7 @@ but the next patient may be on the way, so it counts as idle only after a while.
 verifies, and only while there is a backlog. The daemon starts out quiet, not knowing what it has missed.
 """
 
+import math
 from enum import Enum, auto
 
 
@@ -42,8 +43,8 @@ class Activity:
         self._last_clinical = now
 
     @property
-    def quiet_ends(self) -> float | None:
-        return self._last_clinical + self.idle_after if self.phase is Phase.QUIET else None
+    def quiet_ends(self) -> float:
+        return self._last_clinical + self.idle_after if self.phase is Phase.QUIET else math.inf
 
     @property
     def is_held_back(self) -> bool:

@@ -4,7 +4,6 @@ Whatever wakes it, its first act is to stop the worker. So however long a write 
 verifier is running while a session could open unnoticed.
 """
 
-import fcntl
 import math
 import os
 import select
@@ -13,7 +12,6 @@ import socket
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, nullcontext
-from pathlib import Path
 
 from nightround.bundle.load import Bundle
 from nightround.errors import NightroundError
@@ -24,19 +22,18 @@ from nightround.service.backlog import Backlog
 from nightround.service.desk import Desk
 from nightround.service.keeper import Keeper
 from nightround.service.orders import Orders
+from nightround.service.pace import Pace
 from nightround.service.reception import Reception
 from nightround.service.schedule import Schedule
 from nightround.service.settings import HOUR, Settings
-from nightround.service.sockets import listening, make_public_folder
+from nightround.service.sockets import listening
 from nightround.service.verification import Verification
 from nightround.service.worker import STOP_SIGNALS
+from nightround.store.folder import sole_use_of
 from nightround.vocabulary import Cause
 
-LOCK_FILE = "daemon.lock"
 HEARTBEAT_SECONDS = 3.0
 COVERAGE_CHECK_SECONDS = 60.0
-SECONDS_BETWEEN_SAVES = 0.1  # at least; a lone session is counted on disk at once
-SECONDS_BETWEEN_SAVES_WHILE_VERIFYING = 2.0
 
 
 def run(settings: Settings) -> None:
@@ -49,8 +46,8 @@ def run(settings: Settings) -> None:
     memory.refuse_swap(locked=locked, public_data=settings.public_data)
     bundle = Bundle.load(settings.bundle)
     with ExitStack() as stack:
-        signals = stack.enter_context(_stop_signals())
-        stack.enter_context(_sole_use_of(settings.state))
+        signals = stack.enter_context(_signals())
+        stack.enter_context(sole_use_of(settings.state))
         application, operator = stack.enter_context(listening(settings))
         keeper = stack.enter_context(closing(Keeper(settings, bundle, memory_locked=locked)))
         Daemon(settings, keeper, application, operator, memory_locked=locked).serve(signals)
@@ -75,6 +72,7 @@ class Daemon:
         self._reception = Reception(application, self._backlog, self._accounts)
         self._verification = Verification(settings, self._backlog, self._accounts)
         self._desk = Desk(operator, Orders(keeper).carry_out)
+        self._pace = Pace()
         self._stop_by = math.inf
 
         self._schedule = Schedule()
@@ -95,7 +93,7 @@ class Daemon:
         try:
             while not self._is_done():
                 if signals.fileno() in self._sleep(signals):
-                    self._begin_stopping(signals)
+                    self._hear(set(signals.recv(64)))
                 self._attend()
         finally:
             self._verification.stop()
@@ -110,7 +108,8 @@ class Daemon:
         may_verify = self._activity.phase is Phase.VERIFYING and not self._reception.has_callers()
         if worker := self._verification.prepare() if may_verify else None:
             poll.register(*worker.awaited)
-        alarms = (self._schedule.wakes_at, self._activity.quiet_ends or math.inf, self._save_at, self._stop_by)
+        alarms = [self._schedule.wakes_at, self._activity.quiet_ends, self._save_at, self._stop_by]
+        alarms += [self._verification.wakes_at] * may_verify
         with worker.running() if worker else nullcontext():
             events = poll.poll(max(0.0, min(alarms) - time.monotonic()) * 1000)
         return {descriptor for descriptor, _ in events}
@@ -125,18 +124,21 @@ class Daemon:
         self._activity.update(now, connections=self._reception.connections, backlog=bool(self._backlog))
         if now >= self._save_at:
             self._keeper.save()
+            self._pace.saved(time.monotonic())
 
     @property
     def _save_at(self) -> float:
-        if not self._accounts.changed:
-            return math.inf
-        if self._activity.phase is Phase.VERIFYING and not self._accounts.unsaved_arrivals:
-            return self._keeper.saved_at + SECONDS_BETWEEN_SAVES_WHILE_VERIFYING
-        return self._keeper.saved_at + SECONDS_BETWEEN_SAVES
+        idle = self._activity.phase is Phase.IDLE
+        return self._pace.next_save(idle=idle) if self._accounts.changed else math.inf
 
-    def _begin_stopping(self, signals: socket.socket) -> None:
+    def _hear(self, signals: set[int]) -> None:
+        if signal.SIGCONT in signals:
+            self._keeper.was_seen_down()
+        if signals.intersection(STOP_SIGNALS):
+            self._begin_stopping()
+
+    def _begin_stopping(self) -> None:
         """The quiet period is waived, but an open session still holds the worker back."""
-        signals.recv(64)
         systemd.notify("STOPPING=1")
         self._stop_by = min(self._stop_by, time.monotonic() + self._settings.shutdown_within)
         self._activity.idle_after = 0
@@ -161,33 +163,15 @@ class Daemon:
 
 
 @contextmanager
-def _sole_use_of(state: Path) -> Iterator[None]:
-    try:
-        make_public_folder(state)
-        lock = (state / LOCK_FILE).open("ab")
-    except OSError as error:
-        raise NightroundError(
-            f"The daemon cannot write to {state}: {error.strerror}. Mend that, or name another --state."
-        ) from None
-    with lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise NightroundError(
-                f"Another daemon is already running on {state}. Stop it first, or name another --state."
-            ) from None
-        yield
-
-
-@contextmanager
-def _stop_signals() -> Iterator[socket.socket]:
-    """A socket that becomes readable when the daemon is asked to stop."""
+def _signals() -> Iterator[socket.socket]:
+    """A socket on which the numbers of signals arrive."""
     reader, writer = socket.socketpair()
     with reader, writer:
         writer.setblocking(False)
         signal.set_wakeup_fd(writer.fileno())
-        for number in STOP_SIGNALS:
-            signal.signal(number, lambda *_: None)
+        for number in (*STOP_SIGNALS, signal.SIGCONT):
+            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+                signal.signal(number, lambda *_: None)
         try:
             yield reader
         finally:

@@ -1,6 +1,5 @@
 """All that the daemon writes: the database first, then the alert log, then the published summary."""
 
-import time
 from collections import deque
 from contextlib import suppress
 from dataclasses import replace
@@ -10,9 +9,9 @@ from nightround.engine.engine import ClosedPool, Engine
 from nightround.errors import NightroundError
 from nightround.report.alert_log import AlertLog, tell_journal
 from nightround.report.code import encode
-from nightround.report.published import Lease, Published, read_published, write_published
+from nightround.report.lease import Lease
+from nightround.report.published import Published, read_published, write_published
 from nightround.report.reading import paper_reading
-from nightround.report.summary import RaisedAlarm
 from nightround.report.wording import alert_sentence
 from nightround.service.accounts import Accounts
 from nightround.service.settings import Settings
@@ -25,48 +24,55 @@ MAX_UNSAVED_POOLS = 10_000  # past this, a disk that stays full costs detail; th
 
 class Keeper:
     def __init__(self, settings: Settings, bundle: Bundle, *, memory_locked: bool) -> None:
-        self.log = AlertLog(settings.state)
-        self.saved_at = 0.0
+        self._log = AlertLog(settings.state)
         self._settings = settings
         self._memory_locked = memory_locked
         self._store = Store(settings.state, bundle.manifest)
         self._pools: deque[ClosedPool] = deque(maxlen=MAX_UNSAVED_POOLS)
         self._batches: set[str] = set()
-        self._alarms: list[RaisedAlarm] = []
+        self._announcements: list[tuple[str, Level | None]] = []
         self._troubles: dict[str, str] = {}
 
         device, snapshot = self._store.load()
         earlier = self._published_earlier()
         self._device = device or Device()
-        self._serial = max(self._device.serial, earlier.serial if earlier else 0)
+        self._serial = self._published_serial = max(self._device.serial, earlier.serial if earlier else 0)
         self._content = ""
         self._lease = Lease(settings.state)
         self.accounts = Accounts(Engine(bundle, snapshot), self._device)
         if earlier and not device and not self._store.set_aside:
-            self._lose_history(f"{self._store.path} was missing or empty.")
+            self._lose_history("The database was missing or empty.")
         if device and device.bundle != bundle.manifest.digest:
             name = f"{bundle.manifest.name} {bundle.manifest.tag}"
-            self.log.write(f"The bundle is now {name}. The history of the earlier one is kept.")
+            self.announce(f"The bundle is now {name}. The history of the earlier one is kept.")
 
     def save(self) -> bool:
         """Whether the database took it. Any failure is shown, and the heartbeat tries again."""
-        if self._lease.lapsed and self._serial:
-            self._serial, self._content = self._serial + 1, ""  # the code for "down" may have been shown
+        if self._lease.lapsed:
+            self.was_seen_down()
         self._report_damage()
         published = self._compose()
         stored = self._store_state()
         if not stored:
             self.accounts.blind(Cause.CANNOT_SAVE)
             published = self._compose()
-        while self._alarms:
-            alarm = self._alarms.pop(0)
-            self.log.write(alert_sentence(alarm), alarm.level)
-        self.log.flush()
+        while self._announcements:
+            self._log.write(*self._announcements.pop(0))
+        self._log.flush()
         self._publish(published)
         self.accounts.changed = bool(self._store.set_aside)
-        self.accounts.unsaved_arrivals = False
-        self.saved_at = time.monotonic()
         return stored
+
+    def announce(self, sentence: str, level: Level | None = None) -> None:
+        """It is logged at the next save, after any alarm that came before it."""
+        self._take_news()
+        self._announcements.append((sentence, level))
+
+    def was_seen_down(self) -> None:
+        """The code for a stopped daemon may have been written down, so its serial is spent."""
+        if self._published_serial and self._serial <= self._published_serial + 1:
+            self._serial, self._content = self._published_serial + 1, ""
+            self.accounts.changed = True
 
     def heartbeat(self) -> None:
         if self._troubles or self._lease.lapsed or self.accounts.silent_hours != self._device.silent_hours:
@@ -99,14 +105,17 @@ class Keeper:
             self._lose_history(f"The database was damaged, and is kept as {self._store.set_aside.pop()}.")
 
     def _lose_history(self, how: str) -> None:
-        self.log.write(f"{how} A new one has been started.", Level.WATCH)
+        self.announce(f"{how} A new one has been started.", Level.WATCH)
         self.accounts.blind(Cause.HISTORY_LOST)
 
-    def _compose(self) -> Published:
-        accounts, settings = self.accounts, self._settings
-        news, summary = accounts.engine.take_news(), accounts.engine.summary()
+    def _take_news(self) -> None:
+        news = self.accounts.engine.take_news()
         self._pools.extend(news.pools)
-        self._alarms += news.alarms
+        self._announcements += [(alert_sentence(alarm), alarm.level) for alarm in news.alarms]
+
+    def _compose(self) -> Published:
+        self._take_news()
+        accounts, settings, summary = self.accounts, self._settings, self.accounts.engine.summary()
         reading = paper_reading(summary, device=settings.device, serial=0, running=True)
         if (content := encode(reading)) != self._content:
             self._serial, self._content = self._serial + 1, content
@@ -148,6 +157,7 @@ class Keeper:
         """A summary that cannot be renewed must not pass for current, so the lease goes with it."""
         try:
             write_published(self._settings.state, published)
+            self._published_serial = published.serial
             self._lease.renew()
         except OSError as error:
             self._note_trouble("summary", f"The summary cannot be published: {error.strerror}.")

@@ -5,6 +5,7 @@ missed. So the daemon's loop wakes it by the monotonic clock, and first moves th
 wall clock has made. It gets no thread, and only says which jobs are due.
 """
 
+import math
 import time
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
@@ -34,6 +35,7 @@ class Schedule:
     def __init__(self) -> None:
         self.wakes_at = 0.0
         self._due: list[Job] = []
+        self._shortest = math.inf
         self._offset = _wall_offset()
         self._scheduler = _Driven(
             timezone=UTC,  # asking the system fails under a POSIX zone such as TZ=UTC0
@@ -47,13 +49,15 @@ class Schedule:
         first = datetime.now(UTC) + timedelta(seconds=seconds)
         trigger = IntervalTrigger(seconds=seconds, start_date=first, timezone=UTC)
         self._scheduler.add_job(self._due.append, trigger, args=[job])
+        self._shortest = min(self._shortest, seconds)
         self.wakes_at = 0.0
 
     def run_due(self) -> None:
         if time.monotonic() < self.wakes_at:
             return
         self._follow_clock()
-        self.wakes_at = time.monotonic() + self._scheduler.process()
+        # Never longer than the shortest interval, since the clock may jump again while APScheduler reads it.
+        self.wakes_at = time.monotonic() + min(self._scheduler.process(), self._shortest)
         while self._due:
             self._due.pop(0)()  # here rather than in APScheduler, which would swallow a failure
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from nightround.errors import NightroundError
 from nightround.service.settings import Settings
 from nightround.service.systemd import passed_sockets
+from nightround.store.folder import make_public_folder
 from nightround_client.protocol import OPERATOR_SUFFIX
 
 QUEUED_CONNECTIONS = 4096  # a burst of sessions waits here while the daemon writes to its disk
@@ -35,13 +36,6 @@ def listening(settings: Settings) -> Iterator[tuple[socket.socket, socket.socket
         application.setblocking(False)
         operator.setblocking(False)
         yield application, operator
-
-
-def make_public_folder(folder: Path) -> None:
-    """Anyone may look inside. Each file there has permissions of its own."""
-    for missing in reversed([each for each in (folder, *folder.parents) if not each.exists()]):
-        missing.mkdir(exist_ok=True)
-        missing.chmod(0o755)
 
 
 @contextmanager
@@ -80,7 +74,9 @@ def _admit(path: Path, group: str | None) -> None:
         try:
             os.chown(path, -1, grp.getgrnam(group).gr_gid)
         except KeyError:
-            raise NightroundError(f"There is no group {group!r}. Create it, or correct the settings.") from None
+            raise NightroundError(
+                f"There is no group {group!r}. Create it, or correct the settings."
+            ) from None
         except PermissionError:
             raise NightroundError(
                 f"The daemon cannot give {path} to the group {group!r}. Add its user to that group."

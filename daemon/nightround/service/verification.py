@@ -30,6 +30,11 @@ class Verification:
         self._failures = 0
         self._retry_at = 0.0
 
+    @property
+    def wakes_at(self) -> float:
+        """When the worker, if it runs from now on, is overdue; or else when another may be tried."""
+        return time.monotonic() + self.worker.seconds_left if self.worker else self._retry_at
+
     def request_self_test(self) -> None:
         """The next worker checks the bundle's known answers before it is given a session."""
         self._self_test_due = True

@@ -62,6 +62,10 @@ class Worker:
         """The descriptor and the events that `exchange` can act on."""
         return self._socket.fileno(), select.POLLIN | (select.POLLOUT if self._unsent else 0)
 
+    @property
+    def seconds_left(self) -> float:
+        return self._timeout - self.seconds_on_task
+
     @contextmanager
     def running(self) -> Iterator[None]:
         started = time.monotonic()
@@ -88,7 +92,7 @@ class Worker:
         if answer is not None:
             self._received.clear()
             self.has_batch = False
-        elif self.seconds_on_task > self._timeout:
+        elif self.seconds_left <= 0:
             raise WorkerLostError(f"it gave no answer in {self._timeout:g} s")
         return answer
 

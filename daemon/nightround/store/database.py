@@ -10,7 +10,7 @@ from sqlite_utils import Database
 
 from nightround.bundle.manifest import Manifest
 from nightround.engine.engine import ClosedPool
-from nightround.engine.state import Snapshot
+from nightround.engine.snapshot import Snapshot
 from nightround.errors import NightroundError
 from nightround.report.alert_log import today
 from nightround.stats.tally import merge
@@ -20,6 +20,7 @@ from nightround.store.rows import Device
 DATABASE_FILE = "nightround.db"
 JOURNAL_SUFFIX = "-journal"
 DAMAGED_INFIX = ".damaged-"
+OWNER_ONLY = 0o600
 POOLS_KEPT_APART = 500  # in each cohort: 110 days at 50 sessions a day
 POOLS_IN_A_MERGED_ROW = 100
 
@@ -97,11 +98,14 @@ class Store:
         if not self._is_sound(db := self._connect()):
             self._put_aside()
             db = self._connect()
+        self._prepare(db)
+        return db
+
+    def _prepare(self, db: Database) -> None:
+        self.path.chmod(OWNER_ONLY)  # a restored backup may have come with wider permissions
         for pragma in PRAGMAS:
             db.execute(f"PRAGMA {pragma}")
         schema.migrate(db)
-        self._db = db
-        return db
 
     def _connect(self) -> Database:
         self.close()
@@ -115,7 +119,7 @@ class Store:
             if db.execute("PRAGMA application_id").fetchone()[0] != schema.APPLICATION_ID:
                 return False
             self._refuse_newer(db)
-            schema.migrate(db)
+            self._prepare(db)
             self._read(db)
             tables = {table.name: set(table.columns_dict) for table in db.tables}
             whole = all(tables.get(name) == set(columns) for name, columns in schema.MEANINGS.items())
@@ -147,7 +151,9 @@ class Store:
     def _read(self, db: Database) -> tuple[Device | None, Snapshot | None]:
         device = next(db.table("device").rows_where(select=", ".join(Device.model_fields)), None)
         series = next(db.table("series").rows_where("bundle = ?", [self._manifest.digest]), None)
-        return Device.model_validate(device) if device else None, rows.read_snapshot(series) if series else None
+        return Device.model_validate(device) if device else None, rows.read_snapshot(
+            series
+        ) if series else None
 
     def _series(self, db: Database) -> int | None:
         found = db.execute("SELECT id FROM series WHERE bundle = ?", [self._manifest.digest]).fetchone()

@@ -11,7 +11,8 @@ from pydantic_core import to_json
 
 from nightround.bundle.manifest import Manifest
 from nightround.engine.cells import describe
-from nightround.engine.state import Snapshot, State
+from nightround.engine.snapshot import Snapshot
+from nightround.engine.state import State
 from nightround.stats.tally import Tally
 
 SUM_TYPE = "<f8"

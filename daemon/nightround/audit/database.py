@@ -1,0 +1,125 @@
+"""Examines every table, column and value of the database, without changing the file."""
+
+import json
+import math
+import re
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from sqlite_utils import Database
+
+from nightround.audit.findings import StoredField, StoredFile, combined
+from nightround.audit.models import fields_of, set_pool
+from nightround.engine.snapshot import Snapshot
+from nightround.stats.tally import SMALLEST_POOL, Tally
+from nightround.store import rows, schema
+
+DIGEST, DAY = r"[0-9a-f]{64}", r"\d{4}-\d\d-\d\d"
+TEXT_FORMS = {"bundle": DIGEST, "day": DAY, "first_day": DAY, "fingerprint": r"[0-9a-f]{32}"}
+
+
+def examine_database(path: Path, found: StoredFile) -> None:
+    try:
+        with closing(Database(memory=True, execute_plugins=False)) as db:
+            # Copied into memory, so that the daemon never waits for the audit.
+            with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as source:
+                size = _locked_size(source, path)
+                source.backup(db.conn)
+            found.problems += _odd_structure(db, size)
+            if not found.problems:
+                found.problems += _odd_values(db)
+                found.fields = combined(_fields(db))
+    except (sqlite3.Error, ValueError, LookupError, TypeError):
+        found.problems.append(
+            "It is damaged, or holds what Nightround never writes. If the power has just been cut, "
+            "start the daemon and audit again."
+        )
+
+
+def _locked_size(source: sqlite3.Connection, path: Path) -> int:
+    source.execute("BEGIN")
+    source.execute("SELECT count(*) FROM sqlite_master").fetchone()
+    return path.stat().st_size
+
+
+def _odd_structure(db: Database, size: int) -> Iterator[str]:
+    def pragma(name: str) -> Any:
+        return db.execute(f"PRAGMA {name}").fetchone()[0]
+
+    with closing(Database(memory=True, execute_plugins=False)) as fresh:
+        schema.migrate(fresh)
+        if (version := schema.version_of(db)) != schema.version_of(fresh):
+            yield f"It has format {version}. Audit it with the release of Nightround that wrote it."
+            return
+        expected, actual = (dict(each.execute("SELECT name, sql FROM sqlite_master")) for each in (fresh, db))
+    for name in sorted(expected.keys() | actual.keys()):
+        if expected.get(name, "") != actual.get(name, ""):
+            yield f"The table {name!r} is not as Nightround defines it."
+    if size != pragma("page_count") * pragma("page_size") or pragma("integrity_check") != "ok":
+        yield "It is damaged, or has bytes that belong to no table."
+
+
+def _odd_values(db: Database) -> Iterator[str]:
+    for table in db.tables:
+        for column, kind in table.columns_dict.items():
+            form = TEXT_FORMS.get(column)
+            values = [value for (value,) in db.execute(f'SELECT "{column}" FROM "{table.name}"')]
+            if not all(isinstance(each, kind) and (not form or re.fullmatch(form, each)) for each in values):
+                yield f"{table.name}.{column} holds a value of the wrong kind."
+
+
+def _fields(db: Database) -> Iterator[StoredField]:
+    """Raises ValueError on a tally that is smaller than a pool, or has cells that are not accounted for."""
+    for table, columns in schema.MEANINGS.items():
+        for column, meaning in columns.items():
+            yield StoredField(f"{table}.{column}", meaning)
+            if column == "snapshot":
+                yield from fields_of(Snapshot, "series.snapshot.")
+    all_series = {row["id"]: row for row in db.table("series").rows}
+    pools: dict[int, list[tuple[int, Tally]]] = {number: [] for number in all_series}
+    for row in db.table("pools").rows:
+        pools[row["series"]].append((row["cohort"], rows.read_tally(row)))
+    for number, series in all_series.items():
+        snapshot = rows.read_snapshot(series)
+        yield from _snapshot_fields(snapshot)
+        sizes = [_size(tally) for _, tally in pools[number]]
+        yield StoredField("pools.sums", "", min(sizes, default=None))
+        for index, cohort in enumerate(snapshot.cohorts):
+            pools[number] += [(index, each) for each in (cohort.open, cohort.total, *cohort.recent) if each]
+        yield from _cell_fields(json.loads(series["cells"]), pools[number])
+
+
+def _snapshot_fields(snapshot: Snapshot) -> list[StoredField]:
+    fields = list(fields_of(Snapshot, "series.snapshot."))
+    recent = [_size(tally) for cohort in snapshot.cohorts for tally in cohort.recent]
+    with_outcomes = [
+        tally.sessions for output in snapshot.outcomes for tally in output.cohorts if tally.sessions
+    ]
+    if min(with_outcomes, default=SMALLEST_POOL) < SMALLEST_POOL:
+        raise ValueError("outcomes of less than a pool")
+    behind = {
+        "cohorts.open": [_size(cohort.open) for cohort in snapshot.cohorts if cohort.open],
+        "cohorts.total": [_size(cohort.total) for cohort in snapshot.cohorts if cohort.total],
+        "cohorts.recent": recent,
+        "cohorts.wealth": recent,
+        "outcomes": with_outcomes,
+    }
+    for part, pools in behind.items():
+        set_pool(fields, f"series.snapshot.{part}", pools)
+    return fields
+
+
+def _cell_fields(cells: dict[str, Any], tallies: list[tuple[int, Tally]]) -> Iterator[StoredField]:
+    for whose, runs in cells.items():
+        theirs = [tally for cohort, tally in tallies if (cohort == 0) == (whose == "everyone")]
+        if any(len(tally.sums) != sum(math.prod(shape) for shape, _ in runs.values()) for tally in theirs):
+            raise ValueError("cells that are not described")
+        for name, (_, meaning) in runs.items():
+            yield StoredField(f"sums.{name}", meaning, min(map(_size, theirs), default=None))
+
+
+def _size(tally: Tally) -> int:
+    return tally.sessions + tally.decoys
