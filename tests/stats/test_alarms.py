@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from nightround.stats.alarms import BEST_ODDS, STAKES, Detector, allowance, evidence
+from benchmarks.false_alarms import SCENARIOS, share_within_budget
+from nightround.stats.alarms import BEST_ODDS, STAKES, Detector, allowance, design_effect, evidence
 
 
 def first_alarms(draw, floor, limit, threshold, runs, steps, detector=None):
@@ -57,10 +58,10 @@ def test_no_single_session_raises_an_alarm():
     assert not Detector.fresh(np.array([909.0])).advance(pool).any()
 
 
-def test_allowance_is_students_bound_for_symmetric_values():
+def test_allowance_is_students_bound_and_one_more_bad_subject_for_symmetric_values():
     half = np.random.default_rng(3).normal(size=30)
     values = np.concatenate([half, -half])
-    expected = stats.t.ppf(0.9, 59) * stats.sem(values)
+    expected = stats.t.ppf(0.95, 59) * stats.sem(values) + values.max() / 60
     assert allowance(values[:, None], np.arange(60)) == pytest.approx([expected], rel=1e-3)
 
 
@@ -73,4 +74,16 @@ def test_repeating_a_subjects_sessions_does_not_shrink_the_allowance():
 def test_allowance_covers_the_true_mean_of_skewed_values():
     samples = np.random.default_rng(5).exponential(size=(60, 4000))
     covered = samples.mean(axis=0) + allowance(samples, np.arange(60)) >= 1
-    assert 0.88 <= covered.mean() <= 0.93
+    assert 0.95 <= covered.mean() <= 0.985
+
+
+def test_design_effect_follows_kishs_formula():
+    rng, subject = np.random.default_rng(6), np.repeat(np.arange(4000), 5)
+    alone = rng.normal(size=len(subject))
+    values = np.column_stack([alone + rng.normal(size=4000)[subject], alone, np.ones(len(subject))])
+    assert design_effect(values, subject) == pytest.approx([1 + 4 * 0.5, 1, 1], rel=0.05)
+
+
+@pytest.mark.parametrize("scenario", ["harm, error near 22%", "harm, 5 sessions in a row per subject"])
+def test_the_false_alarm_budget_holds_at_the_edge_with_a_small_reference(scenario):
+    assert share_within_budget(SCENARIOS[scenario], 60, references=100, budgets=5) >= 0.9

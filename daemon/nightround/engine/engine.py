@@ -235,4 +235,4 @@ def _gravity(alarm: Alarm) -> tuple[bool, bool]:
 
 def _is_odd(cohort: Cohort, net: Net) -> bool:
     variance = (net.sessions + 2 * net.decoys) / net.sessions**2  # a decoy brings its blur along
-    return cohort.baseline.is_odd(net.mean("traits"), variance)
+    return bool(cohort.baseline.is_odd(net.mean("traits"), variance))

@@ -15,7 +15,7 @@ from nightround.stats.arrays import Bools, Floats, Ints
 
 STAKES = np.array([0.06, 0.18, 0.45, 0.9])  # small stakes find small rises, large ones find large rises fast
 BEST_ODDS = 50.0  # caps one session's winnings, so that no single patient can raise an alarm
-UNLUCKY_REFERENCES = 0.1
+UNLUCKY_REFERENCES = 0.05  # half the promised 10%, since the bound is itself an approximation
 
 
 def evidence(values: Floats, floor: Floats | float, limit: Floats | float) -> Floats:
@@ -54,22 +54,35 @@ class Detector:
 
 
 def allowance(values: Floats, subject: Ints, tests: int = 1) -> Floats:
-    """How far each column's true mean may lie above its mean over these sessions, at 90% confidence.
+    """How far each column's true mean may lie above its mean over these sessions, at 95% confidence.
 
     That confidence holds for `tests` such bounds together.
-    A subject's sessions count as one cluster. The quantile is corrected for few clusters and for skew,
-    because a small sample that lacks the rare large values understates mean and variance together.
-    It understates the skew too, so the usual Edgeworth term is doubled.
+    A subject's sessions count as one cluster. The quantile is corrected for few clusters and for skew.
+    A small sample that lacks the rare large values understates mean, variance and skew together,
+    so the bound also allows for one more subject as bad as the worst seen.
     """
-    cluster = np.unique(subject, return_inverse=True)[1]
-    count = int(cluster.max()) + 1
-    residuals = np.zeros((count, values.shape[1]))
-    np.add.at(residuals, cluster, values - values.mean(axis=0))
+    residuals = _residuals_by_subject(values, subject)
+    count = len(residuals)
     spread = np.sqrt((residuals**2).sum(axis=0))
     skew = np.divide((residuals**3).sum(axis=0), spread**3, out=np.zeros_like(spread), where=spread > 0)
     z = NormalDist().inv_cdf(1 - UNLUCKY_REFERENCES / tests)
-    quantile = z + (z**3 + z) / (4 * max(count - 1, 1)) + np.maximum(skew, 0) * (2 * z**2 + 1) / 3
-    return np.asarray(quantile * spread / len(values) * np.sqrt(count / max(count - 1, 1)))
+    quantile = z + (z**3 + z) / (4 * max(count - 1, 1)) + np.maximum(skew, 0) * (2 * z**2 + 1) / 6
+    reach = quantile * spread * np.sqrt(count / max(count - 1, 1)) + residuals.max(axis=0)
+    return np.asarray(reach / len(values))
+
+
+def design_effect(values: Floats, subject: Ints) -> Floats:
+    """Per column, how many sessions are worth one independent session if a subject's come in a row."""
+    together = (_residuals_by_subject(values, subject) ** 2).sum(axis=0)
+    apart = values.var(axis=0) * len(values)
+    return np.maximum(np.divide(together, apart, out=np.ones_like(apart), where=apart > 1e-12), 1)
+
+
+def _residuals_by_subject(values: Floats, subject: Ints) -> Floats:
+    cluster = np.unique(subject, return_inverse=True)[1]
+    residuals = np.zeros((int(cluster.max()) + 1, values.shape[1]))
+    np.add.at(residuals, cluster, values - values.mean(axis=0))
+    return residuals
 
 
 def _exp(exponent: Floats) -> Floats:

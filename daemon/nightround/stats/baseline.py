@@ -5,9 +5,12 @@ from statistics import NormalDist
 
 import numpy as np
 
-from nightround.stats.alarms import allowance, evidence
-from nightround.stats.arrays import Floats, Ints
+from nightround.stats.alarms import allowance, design_effect, evidence
+from nightround.stats.arrays import Bools, Floats, Ints
+from nightround.stats.novelty import LEVEL
 from nightround.stats.scores import Scores
+
+UNFAMILIAR_SHARE = 0.01  # of the reference, by definition
 
 # Every hospital differs a little from the reference. Below these, a difference is no news.
 DIVERGENCE_MULTIPLE = 1.5
@@ -21,7 +24,11 @@ MOST_DECOYS = 1000
 
 @dataclass(frozen=True)
 class Baseline:
-    """Of everyone, or of one subgroup. The arrays per measure and per output follow the manifest."""
+    """Of everyone, or of one subgroup. The arrays per measure and per output follow the manifest.
+
+    The device cannot tell when one subject comes several times in a row. Where the reference has several
+    sessions to a subject, each session's evidence is therefore divided by the reference's design effect.
+    """
 
     decoys: Scores
     """The reference's sessions, or a sample of them, in no order."""
@@ -31,14 +38,17 @@ class Baseline:
     harm_above: Floats
     harm_floor: Floats
     harm_allowance: Floats
+    harm_design_effect: Floats
     divergence: Floats
     divergence_bound: Floats
     """The most that the reference's true divergence may be."""
+    divergence_design_effect: Floats
     disagreement: Floats
     unfamiliar: float
     unfamiliar_limit: float
     trait_mean: Floats
     trait_scale: Floats
+    trait_design_effect: float
 
     @classmethod
     def fit(
@@ -55,6 +65,7 @@ class Baseline:
         """`harm_tests` counts all measures of all cohorts, which share one chance of an unlucky reference."""
         risk = scores.risk.sum(axis=0) / np.maximum(scores.at_risk.sum(axis=0), 1e-12)
         harm_above = risk + tolerances / 2
+        excess = scores.risk - harm_above * scores.at_risk
         divergence = np.maximum(scores.divergence.mean(axis=0), least_divergence)
         subjects = len(np.unique(subject))
         unfamiliar = float(scores.unfamiliar.mean())
@@ -64,35 +75,40 @@ class Baseline:
             risk=risk,
             harm_above=harm_above,
             harm_floor=least_risk - harm_above,
-            harm_allowance=allowance(scores.risk - harm_above * scores.at_risk, subject, harm_tests),
+            harm_allowance=allowance(excess, subject, harm_tests),
+            harm_design_effect=design_effect(excess, subject),
             divergence=divergence,
             divergence_bound=divergence + allowance(scores.divergence, subject, len(divergence)),
+            divergence_design_effect=design_effect(scores.divergence, subject),
             disagreement=scores.disagreement.mean(axis=0),
             unfamiliar=unfamiliar,
-            # With nothing seen among n subjects, a share of 2.3 / n is still plausible at 90%.
-            unfamiliar_limit=unfamiliar + EXTRA_UNFAMILIAR + 2.3 / subjects,
+            # With nothing seen among n subjects, a share of 3 / n is still plausible at 95%.
+            unfamiliar_limit=unfamiliar + EXTRA_UNFAMILIAR + 3 / subjects,
             trait_mean=scores.traits.mean(axis=0),
             trait_scale=np.maximum(scores.traits.std(axis=0), 1),
+            trait_design_effect=float(design_effect(scores.traits[:, LEVEL], subject).mean()),
         )
 
     def harm_evidence(self, scores: Scores) -> Floats:
         """A rate is a ratio of sums, so the test is of the risk in excess of what the limit allows."""
-        return evidence(scores.risk - self.harm_above * scores.at_risk, self.harm_floor, self.harm_allowance)
+        excess = scores.risk - self.harm_above * scores.at_risk
+        return evidence(excess, self.harm_floor, self.harm_allowance) / self.harm_design_effect[:, np.newaxis]
 
     def divergence_evidence(self, scores: Scores, multiple: float) -> Floats:
-        return evidence(scores.divergence, 0, multiple * self.divergence_bound)
+        found = evidence(scores.divergence, 0, multiple * self.divergence_bound)
+        return found / self.divergence_design_effect[:, np.newaxis]
 
     def unfamiliar_evidence(self, scores: Scores) -> Floats:
-        return evidence(scores.unfamiliar[:, np.newaxis], 0, self.unfamiliar_limit)
+        return evidence(scores.unfamiliar[:, np.newaxis], 0, self.unfamiliar_limit) / self.trait_design_effect
 
     def trait_shift(self, mean_traits: Floats) -> Floats:
         return (mean_traits - self.trait_mean) / self.trait_scale
 
-    def is_odd(self, mean_traits: Floats, variance: float) -> bool:
+    def is_odd(self, mean_traits: Floats, variance: float) -> Bools:
         """Whether a pool's traits, whose means have this variance by chance, have clearly shifted.
 
         This catches a sensor that is stuck or absent, whose records each look plausible alone.
         """
-        quantile = NormalDist().inv_cdf(1 - ODD_POOLS / (2 * mean_traits.size))
-        reach = TRAIT_SHIFT + quantile * (variance + 1 / self.subjects) ** 0.5
-        return bool(np.abs(self.trait_shift(mean_traits)).max() > reach)
+        quantile = NormalDist().inv_cdf(1 - ODD_POOLS / (2 * self.trait_mean.size))
+        reach = TRAIT_SHIFT + quantile * (variance * self.trait_design_effect + 1 / self.subjects) ** 0.5
+        return np.asarray(np.abs(self.trait_shift(mean_traits)).max(axis=(-2, -1)) > reach)

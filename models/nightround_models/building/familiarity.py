@@ -8,11 +8,11 @@ from nightround.bundle.channels import input_of_channel, measure_traits
 from nightround.bundle.records import Inputs
 from nightround.bundle.specs import InputSpec
 from nightround.stats.arrays import Bools, Floats
+from nightround.stats.baseline import UNFAMILIAR_SHARE
 from nightround.stats.novelty import MISSING, Novelty
 from nightround_models.dataset import Dataset, number_in_order
 
 FOLDS = 5
-UNFAMILIAR_SHARE = 0.01
 
 
 @dataclass(frozen=True)
