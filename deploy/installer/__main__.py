@@ -5,8 +5,6 @@ import fcntl
 import os
 import signal
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from . import InstallerError
@@ -14,7 +12,7 @@ from .install import install
 from .kit import Kit
 from .uninstall import uninstall
 
-LOCK = Path("/run/nightround-installer.lock")
+SYSTEMD = Path("/run/systemd/system")
 
 
 def parse() -> argparse.Namespace:
@@ -39,33 +37,22 @@ def parse() -> argparse.Namespace:
 
 def main() -> None:
     options = parse()
-    if options.command == "install":
-        kit = Kit.checked(Path.cwd())
-        with sole_charge():
-            install(kit, options.device)
-    else:
-        with sole_charge():
-            uninstall(options.erase_history)
-
-
-@contextmanager
-def sole_charge() -> Iterator[None]:
     if os.geteuid():
         raise InstallerError("This needs an administrator's rights. Put sudo in front of the command.")
-    if not Path("/run/systemd/system").is_dir():
+    if not SYSTEMD.is_dir():
         raise InstallerError("This device was not started by systemd, which the kit needs. Tell the maker.")
+    try:
+        fcntl.flock(os.open(SYSTEMD, os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)  # held until we exit
+    except BlockingIOError:
+        raise InstallerError("Another installer is running. Wait for it to end.") from None
     os.umask(0o022)
     os.environ["PATH"] += ":/usr/sbin:/sbin"  # a plain `su` leaves them out
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with LOCK.open("w") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise InstallerError("Another installer is running. Wait for it to end.") from None
-        try:
-            yield
-        finally:
-            LOCK.unlink()
+    for number in (signal.SIGTERM, signal.SIGHUP):  # so that an upgrade is undone, as after Ctrl-C
+        signal.signal(number, signal.default_int_handler)
+    if options.command == "install":
+        install(Kit.checked(Path.cwd()), options.device)
+    else:
+        uninstall(options.erase_history)
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from . import InstallerError, release, system
@@ -156,4 +157,5 @@ def _admit(accounts: list[str], group: str) -> None:
 
 
 def _say(step: str) -> None:
-    print(step, flush=True)
+    with suppress(OSError):  # a closed terminal must not stop a rollback
+        print(step, flush=True)

@@ -50,6 +50,7 @@ class Device:
         self._nspawn = subprocess.Popen(
             ["systemd-nspawn", "--quiet", "--boot", "--machine=device", f"--directory={self.root}", *alone],
             stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
             preexec_fn=self._enter_cgroups,
         )
         wait_until(self._has_booted, "systemd to boot")
