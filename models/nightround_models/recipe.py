@@ -166,6 +166,8 @@ class Recipe(OutputKeys, InputKeys):
     certified: File
     reference: File
     train: File | None = None
+    train_share: Share | None = None
+    """Of the reference's subjects, set aside in place of `train`."""
     verifiers: Annotated[tuple[VerifierKeys, ...], BeforeValidator(_listed)] = ()
     outputs: dict[Name, OutputKeys] = {}
     inputs: dict[str, InputKeys] = {}
@@ -211,9 +213,12 @@ class Recipe(OutputKeys, InputKeys):
         outputs = self.output_keys
         for name, keys in outputs.items():
             yield from (f"{problem} {self.place_of(name)}" for problem in _output_problems(keys))
-        if self.train is None and not self.verifiers:
+        if self.train and self.train_share:
+            yield "`train_share` stands in for `train`. Remove one of them"
+        trains = self.train or self.train_share
+        if not trains and not self.verifiers:
             yield 'There is nothing to verify with. Add `train = "FILE"`, `verifiers = ["FILE.onnx"]` or both'
-        if self.train is None and self.generalize:
+        if not trains and self.generalize:
             yield "`generalize` trains verifiers. Add `train`, or remove it"
         if self.columns.label and len(outputs) > 1:
             yield "There are several outputs. Move `label` from [columns] into each [outputs.NAME]"

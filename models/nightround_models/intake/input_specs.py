@@ -1,6 +1,5 @@
 """Settles each input's shape from what the export allows and what the reference holds."""
 
-import math
 from collections.abc import Sequence
 
 from nightround.bundle.specs import Columns, InputSpec, conformed
@@ -14,6 +13,7 @@ from nightround_models.intake.inputs import (
     lengths_name,
     read_lengths,
     table_columns,
+    value_count,
     wrong_shape,
 )
 from nightround_models.recipe import InputKeys
@@ -37,7 +37,7 @@ def settle_inputs(
         if not columns.inputs and len(keys) == 1 and all(map(file.has, keys[0].channels)):
             columns = columns.model_copy(update={"inputs": keys[0].channels})
         shapes, used = _table_shapes(export, file, columns)
-        sizes = [math.prod(size or 0 for size in shape) for shape in shapes]
+        sizes = list(map(value_count, shapes))
         named = len(used) == sum(sizes)
         columns = columns.model_copy(update={"inputs": tuple(used)}) if named else columns
         headings = [used[sum(sizes[:at]) :][:size] if named else () for at, size in enumerate(sizes)]
@@ -64,14 +64,22 @@ def misfit(source: str, found: Shape, port: Port) -> NightroundError:
     return wrong_shape(source, found, port.name, port.shape if unbatched else tuple(axes))
 
 
+def table_width(export: Export) -> int | None:
+    """How many values the export takes for a record, unless it leaves that open."""
+    sizes = [value_count(_declared_record(port)) for port in export.inputs]
+    return sum(sizes) if all(sizes) else None
+
+
+def _declared_record(port: Port) -> Shape:
+    if not port.shape:
+        return (None,)
+    return port.shape[1:] if port.shape[0] in (None, 1) else port.shape
+
+
 def _table_shapes(export: Export, file: DataFile, columns: Columns) -> tuple[list[Shape], Sequence[str]]:
-    shapes = [
-        port.shape[port.shape[:1] in ((None,), (1,)) :] if port.shape else (None,) for port in export.inputs
-    ]
-    is_open = any(None in shape for shape in shapes)
-    width = None if is_open else sum(math.prod(size or 0 for size in shape) for shape in shapes)
+    shapes, width = list(map(_declared_record, export.inputs)), table_width(export)
     used = table_columns(file, [port.name for port in export.inputs], width, columns)
-    if not is_open:
+    if width:
         return shapes, used
     if len(shapes) > 1 or not (fit := record_shape(export.inputs[0], (len(used),))):
         raise NightroundError(

@@ -71,7 +71,7 @@ def table_columns(
     return others
 
 
-def spare_columns(file: Sheet, columns: Columns) -> list[str]:
+def spare_columns(file: DataFile, columns: Columns) -> list[str]:
     """Those that have no other role, and do not number the rows."""
     roles = set(map(fold, columns.roles))
     return [name for name in file.names if fold(name) not in roles and not _ROW_NUMBERS.fullmatch(fold(name))]
@@ -97,6 +97,11 @@ def unpadded(array: Array, axis: int, file: DataFile, name: str) -> Array:
     return records.stack([record[(*before, slice(n))] for record, n in zip(array, lengths, strict=True)])
 
 
+def value_count(shape: Shape) -> int:
+    """Of one record, or 0 where that varies."""
+    return math.prod(size or 0 for size in shape)
+
+
 def describe_shape(shape: Shape) -> str:
     return f"[{', '.join('any' if size in (None, -1) else str(size) for size in shape)}]"
 
@@ -106,7 +111,7 @@ def wrong_shape(source: str, found: Shape, name: str, wanted: Shape) -> Nightrou
     fix = "Save the records as the model receives them, after any preprocessing."
     if len(found) == len(wanted) > 1 and all(size is None or size in found for size in wanted):
         fix = "The axes seem to be in another order: move them with np.transpose."
-    elif math.prod(size or 0 for size in found) == math.prod(size or -1 for size in wanted):
+    elif value_count(found) == value_count(wanted) > 0:
         fix = "The number of values is right: reshape them as the application does."
     return NightroundError(
         f"{source} has records of shape {describe_shape(found)}, "
@@ -115,7 +120,7 @@ def wrong_shape(source: str, found: Shape, name: str, wanted: Shape) -> Nightrou
 
 
 def _split_table(file: DataFile, specs: Sequence[InputSpec], columns: Columns) -> list[Array]:
-    sizes = [math.prod(size or 0 for size in spec.shape) for spec in specs]
+    sizes = [value_count(spec.shape) for spec in specs]
     if 0 in sizes and isinstance(file, Sheet):
         raise NightroundError(
             f"{file.source} is a table, but this model's records vary in length. "

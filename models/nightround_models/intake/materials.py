@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
+
 from nightround.bundle.runtime import Model
 from nightround.bundle.specs import Columns, InputSpec, ModelSpec, OutputSpec
 from nightround.errors import NightroundError
-from nightround_models.dataset import Dataset
+from nightround_models.dataset import Dataset, number_in_order
 from nightround_models.intake import checks
 from nightround_models.intake.export import Export
 from nightround_models.intake.files import DataFile, Sheet, listed, open_data
@@ -75,6 +77,9 @@ def prepare(recipe: Recipe) -> Materials:
         _verifier(keys, inputs, outputs, certified.spec, reference) for keys in recipe.verifiers
     )
     train = _train(recipe, inputs, outputs, columns, reference, file.has(columns.subject))
+    if recipe.train_share:
+        train, reference = _set_aside(reference, recipe.train_share, recipe.seed)
+        notes.append(f"Set aside {train.sessions:,} sessions of the reference to train verifiers on.")
     return Materials(inputs, outputs, certified, verifiers, reference, train, columns, tuple(notes))
 
 
@@ -185,3 +190,15 @@ def _train(
         checks.refuse_shared_subjects(train, reference, paths)
     checks.refuse_copied_records(train, reference, paths)
     return train
+
+
+def _set_aside(data: Dataset, share: float, seed: int) -> tuple[Dataset, Dataset]:
+    """That share of the subjects, and the rest."""
+    subject = number_in_order(data.subject)
+    count = int(subject.max()) + 1
+    chosen = (np.random.default_rng(seed).permutation(count) < round(share * count))[subject]
+    if chosen.all() or not chosen.any():
+        raise NightroundError(
+            f"The reference has too few subjects ({count}) to split by `train_share`. Add more."
+        )
+    return data[chosen], data[~chosen]

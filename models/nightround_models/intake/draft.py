@@ -1,0 +1,173 @@
+"""Writes a survey down as a commented recipe."""
+
+import json
+import os
+import re
+import textwrap
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from nightround.bundle.specs import Columns, InputSpec
+from nightround_models.intake.inputs import describe_shape
+from nightround_models.intake.survey import FoundOutput, Survey
+from nightround_models.recipe import LONGEST_NAME, MOST_GROUPS
+
+CLASSIFIER_TOLERANCE = 0.05
+REGRESSION_TOLERANCE = 0.25  # of the error on the reference
+WIDTH = 100
+
+
+@dataclass(frozen=True)
+class Files:
+    recipe: Path
+    certified: Path
+    reference: Path
+    train: Path | None
+    verifiers: Sequence[Path]
+
+    def relative(self, path: Path) -> str:
+        return Path(os.path.relpath(path.resolve(), self.recipe.resolve().parent)).as_posix()
+
+
+def draft_recipe(survey: Survey, files: Files) -> str:
+    """Keys that are only offered are commented out. A comment that starts with CHECK marks a guess."""
+    several_outputs, several_inputs = len(survey.outputs) > 1, len(survey.inputs) > 1
+    parts = [*_files(survey, files)]
+    parts += [] if several_outputs else _output(survey.outputs[0], alone=True)
+    parts += [] if several_inputs else _input(survey.inputs[0])
+    parts += _groups(survey)
+    for output in survey.outputs if several_outputs else ():
+        parts += [f"[outputs.{_toml(output.name[:LONGEST_NAME])}]", *_output(output, alone=False)]
+    for spec in survey.inputs if several_inputs else ():
+        if offered := _input(spec):
+            parts += [f"[inputs.{_toml(spec.name)}]", *offered]
+    parts += _columns(survey.columns)
+    advice = '# [alarms.harm]\n# contact = "Service desk, 0123 456789"\n# action = "Stop using the score."'
+    return "\n\n".join([*parts, f"# What the technician's screen says with an alarm.\n{advice}"]) + "\n"
+
+
+def _toml(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+
+
+def _key(key: str, value: object, comment: str, offered: bool = False) -> str:
+    line = f"{key} = {_toml(value)}"
+    if len(line) > WIDTH and isinstance(value, list | tuple):
+        line = "\n".join([f"{key} = [", *(f"    {_toml(each)}," for each in value), "]"])
+    remarks = textwrap.fill(comment, WIDTH, initial_indent="# ", subsequent_indent="# ")
+    return f"{remarks}\n{textwrap.indent(line, '# ' if offered else '')}"
+
+
+def _files(survey: Survey, files: Files) -> Iterator[str]:
+    data = survey.data
+    name = re.sub(r"[^\w.-]+", "-", files.certified.stem)[:LONGEST_NAME]
+    subjects = (
+        f"of {len(np.unique(data.subject)):,} subjects."
+        if survey.has_subjects
+        else "with no `subject`. If a patient has several sessions, add it."
+    )
+    yield "# A recipe for `nightround build`. Paths are relative to this file."
+    yield _key("name", name, "Shown on the device's screen.")
+    yield _key("certified", files.relative(files.certified), "The model that the device runs.")
+    yield _key(
+        "reference",
+        files.relative(files.reference),
+        "Labelled data that the certified model was never trained on. "
+        f"Found {len(data):,} records in {data.sessions:,} sessions, {subjects}",
+    )
+    if files.train:
+        yield _key(
+            "train", files.relative(files.train), "Labelled data of other subjects, to train verifiers on."
+        )
+    elif not files.verifiers:
+        yield _key(
+            "train_share",
+            0.5,
+            "CHECK: this share of the reference's subjects is set aside to train verifiers. If you have the "
+            'certified model\'s training data, write train = "FILE" instead and keep the whole reference.',
+        )
+    verifiers = [files.relative(path) for path in files.verifiers]
+    yield _key("verifiers", verifiers or ["mine.onnx"], "Your own models of the same task.", not verifiers)
+
+
+def _output(output: FoundOutput, alone: bool) -> list[str]:
+    parts = [
+        _key("task", output.kind, '"classification", "multilabel" or "regression".'),
+        _key("tensor", output.tensor, "The model's output to watch."),
+    ]
+    if not (alone and output.label == ("y",)):
+        label = output.label if len(output.label) > 1 else output.label[0]
+        parts.append(_key("label", label, "Where the data files have the true outcome."))
+    if output.kind == "regression":
+        return [
+            *parts,
+            _key(
+                "tolerance",
+                float(f"{REGRESSION_TOLERANCE * output.error:.2g}") or 1.0,
+                "CHECK: the extra absolute error that your risk file tolerates, in the target's unit. "
+                f"This placeholder is a quarter of the model's error on the reference, {output.error:.3g}.",
+            ),
+            _key("unit", "m/s", "Shown beside the error.", offered=True),
+        ]
+    if output.logits:
+        parts.append(
+            _key("logits", True, "CHECK: the output does not hold probabilities, so it is read as logits.")
+        )
+    if output.classes:
+        guess = "CHECK: the labels in sorted order. They must be in the order of the model's columns."
+        known = "The model's classes. You may give them other names, in this order."
+        parts.append(
+            _key(
+                "classes",
+                output.classes,
+                guess if output.classes_guessed else known,
+                not output.classes_guessed,
+            )
+        )
+    tolerated = (
+        "CHECK: the extra share of wrong answers that your risk file tolerates. This is a placeholder."
+    )
+    parts.append(_key("tolerance", CLASSIFIER_TOLERANCE, tolerated))
+    if len(output.classes) == 2:
+        parts.append(
+            _key("positive", output.classes[1], "The finding, for the two keys below.", offered=True)
+        )
+        parts.append(_key("threshold", 0.5, "The probability at which the device reports it.", offered=True))
+        parts.append(
+            _key("sensitivity_tolerance", 0.1, "Also alarm on this loss of sensitivity.", offered=True)
+        )
+    return parts
+
+
+def _input(spec: InputSpec) -> list[str]:
+    if spec.channel_axis is None or spec.channel_names or (count := spec.shape[spec.channel_axis] or 1) == 1:
+        return []
+    comment = (
+        f"The input {spec.name!r} takes {spec.dtype} records of shape {describe_shape(spec.shape)}. Name the "
+        f"{count} channels along axis {spec.channel_axis}, so that the screen can say which one moved."
+    )
+    return [_key("channels", ["first", "second", "..."], comment, offered=True)]
+
+
+def _groups(survey: Survey) -> list[str]:
+    found = (
+        [] if survey.data.group is None else [name for name in np.unique(survey.data.group).tolist() if name]
+    )
+    comment = "Subgroups to watch on their own. The application then passes one with each session."
+    return [_key("groups", found, comment, offered=True)] if 1 < len(found) <= MOST_GROUPS else []
+
+
+def _columns(columns: Columns) -> list[str]:
+    parts = [
+        _key(role, name, f"Read as each record's {role}.")
+        for role in ("subject", "session", "site")
+        if (name := getattr(columns, role)) != role
+    ]
+    if columns.inputs:
+        parts.append(
+            _key("inputs", columns.inputs, "CHECK: the model's inputs, in the order that it takes them.")
+        )
+    return ["[columns]", *parts] if parts else []
