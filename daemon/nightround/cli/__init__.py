@@ -65,4 +65,6 @@ def cli() -> None:
 def main() -> None:
     # Must precede numpy's import. Our matrices are small, and spare cores belong to the clinic.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # A pydantic plugin would see all that is validated, and the search for one slows every command.
+    os.environ["PYDANTIC_DISABLE_PLUGINS"] = "1"
     cli(prog_name="nightround")

@@ -8,9 +8,9 @@ from nightround.vocabulary import AlarmName
 
 
 class Snapshot(State):
-    counts: Counts
+    counts: Counts = Field(description="Counts of sessions.")
     cohorts: list[CohortState] = Field(description="Everyone, then each subgroup in the bundle's order.")
-    alarms: list[Alarm]
+    alarms: list[Alarm] = Field(description="The alarms that are raised.")
     acknowledged: list[AlarmName] = Field(description="Alarms that were raised and then acknowledged.")
     coverage_wealth: list[float] = Field(description="Running evidence that too many sessions are dropped.")
     outcomes: list[OutcomeState] = Field(description="What late outcomes have shown, for each output.")
