@@ -33,7 +33,7 @@ def decode(code: tuple[str, ...], bundle: Path | None, in_json: bool) -> None:
     Example:
       nightround decode V7Z6-CJTW-F491-3MYZ-1Z2N-DXT2-GJN9-5041-NKVD-2F0S-0DGB-5D24
     """
-    tag, names = _read_names(bundle) if bundle else (None, NO_NAMES)
+    tag, names = read_names(bundle) if bundle else (None, NO_NAMES)
     all_read = True
     for number, copy in enumerate(_copies(code)):
         if number and not in_json:
@@ -51,7 +51,7 @@ def decode(code: tuple[str, ...], bundle: Path | None, in_json: bool) -> None:
 
 def _copies(words: tuple[str, ...]) -> Iterable[str]:
     if words != ("-",):
-        yield " ".join(words) if words else _ask()
+        yield " ".join(words) if words else ask_for_code()
         return
     is_empty = True
     for line in sys.stdin.buffer:
@@ -62,9 +62,9 @@ def _copies(words: tuple[str, ...]) -> Iterable[str]:
         yield ""
 
 
-def _ask() -> str:
+def ask_for_code() -> str:
     """Asks again for the lines at fault, for as long as the technician wants."""
-    click.echo("Type from your paper, not from the screen. Write ? for what you cannot read.", err=True)
+    click.echo("Type the code from the paper. Write ? for what you cannot read.", err=True)
     lines = {1: _ask_line(1)}
     is_whole_code = len("".join(words_of(lines[1]))) > 1.5 * LINE_LENGTH
     if is_whole_code:
@@ -100,7 +100,7 @@ def _decode(copy: str, tag: str | None) -> Decoded:
     return decoded
 
 
-def _read_names(bundle: Path) -> tuple[str, Names]:
+def read_names(bundle: Path) -> tuple[str, Names]:
     from nightround.bundle.manifest import read_manifest
 
     manifest = read_manifest(bundle)
