@@ -8,7 +8,6 @@ import socket
 import threading
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -74,8 +73,7 @@ def _exchange(socket_path: str | os.PathLike[str], line: bytes, timeout: float) 
     with socket.socket(socket.AF_UNIX, socket.SOCK_STREAM) as connection:
         connection.settimeout(timeout)
         connection.connect(os.fspath(socket_path) + OPERATOR_SUFFIX)
-        with suppress(ConnectionError):  # a daemon that refuses a long request says why, and hangs up
-            connection.sendall(line, socket.MSG_NOSIGNAL)
+        connection.sendall(line, socket.MSG_NOSIGNAL)
         with connection.makefile("rb") as stream:
             answer = stream.readline(MAX_REPLY_BYTES)
     if not answer.endswith(b"\n"):

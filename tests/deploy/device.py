@@ -3,9 +3,10 @@
 import os
 import signal
 import subprocess
-import time
 from contextlib import suppress
 from pathlib import Path
+
+from tests.support.daemon import wait_until
 
 # No python3-venv, pip or compiler: the kit must do without them.
 PACKAGES = "systemd,systemd-sysv,python3,sudo"
@@ -17,14 +18,6 @@ def bootstrap(folder):
     if not (folder / "usr/bin/sudo").exists() or (folder / "debootstrap").exists():
         command = ["debootstrap", "--variant=minbase", f"--include={PACKAGES}", "bookworm", folder]
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-
-
-def wait_until(condition, what, seconds=300, pause=1):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, f"waited {seconds} s for {what}"
-        time.sleep(pause)
-    return result
 
 
 class Device:
@@ -53,7 +46,7 @@ class Device:
             stdout=subprocess.DEVNULL,
             preexec_fn=self._enter_cgroups,
         )
-        wait_until(self._has_booted, "systemd to boot")
+        wait_until(self._has_booted)
 
     def switch_off_at_the_wall(self):
         if self._nspawn and self._nspawn.poll() is None:

@@ -17,8 +17,9 @@ import click
 import numpy as np
 
 from deploy.make_kit import CHECKOUT
-from tests.deploy.device import Device, bootstrap, wait_until
+from tests.deploy.device import Device, bootstrap
 from tests.support import bundles
+from tests.support.daemon import wait_until
 
 STICK = "media/USB STICK"
 CARD = (CHECKOUT / "deploy/templates/card.txt").read_text()
@@ -41,6 +42,7 @@ print(monitor.dropped, "dropped")
 RUINOUS_RELEASE = f"""
 with open("{DATABASE}", "w") as history:
     history.write("ruined")
+__import__("time").sleep(3)  # a moment in which to cut the power
 raise SystemExit("This release ruins the history, and then fails.")
 """
 
@@ -98,7 +100,7 @@ class Rehearsal:
         return json.loads(self.run("nightround status --json", "tech", status=None))
 
     def all_are_verified(self):
-        wait_until(lambda: self.status()["sessions"]["verified"] == self.sent, f"{self.sent} sessions")
+        wait_until(lambda: self.status()["sessions"]["verified"] == self.sent)
         assert self.status()["sessions"]["dropped"] == 0
         assert self.status()["running"]
 
@@ -159,9 +161,9 @@ class Rehearsal:
         frozen = self.main_process()
         self.run(f"kill -STOP {frozen}")
         self.see_patients()
-        wait_until(lambda: self.status()["level"] == "UNKNOWN", "the screen to stop saying OK")
+        wait_until(lambda: self.status()["level"] == "UNKNOWN")
         self.type("nightround status", status=3)
-        wait_until(lambda: self.main_process() not in (0, frozen), "the watchdog")
+        wait_until(lambda: self.main_process() not in (0, frozen))
         self.all_are_verified()
         assert "Watchdog timeout" in self.run("journalctl -u nightround")
 
@@ -195,7 +197,7 @@ class Rehearsal:
         """So is one that a power cut interrupts, when the installer is run again"""
         history = self.device.root / DATABASE.lstrip("/")
         with self.device.start(f"sh '/{STICK}/broken/install.sh'"):
-            wait_until(lambda: history.read_bytes() == b"ruined", "the broken release", pause=0.01)
+            wait_until(lambda: history.read_bytes() == b"ruined", seconds=600)
             self.device.switch_off_at_the_wall()
         self.device.switch_on()
         assert "interrupted" in self.install("upgrade")

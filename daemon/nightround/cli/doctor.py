@@ -1,27 +1,28 @@
 """`nightround doctor`: checks what the promises rest on."""
 
 import json
+import os
 import sys
 from dataclasses import asdict
 from pathlib import Path
 
 import click
 
+from nightround.cli.device import json_option, state_option
+
 
 @click.command()
 @click.option("--settings", "file", type=click.Path(path_type=Path), help="Default: the installed settings.")
-@click.option(
-    "--state", type=click.Path(path_type=Path), help="The daemon's folder. Default: from the settings."
-)
+@state_option
 @click.option(
     "--bundle", type=click.Path(path_type=Path), help="The bundle to check, if no daemon is running."
 )
-@click.option("--json", "in_json", is_flag=True, help="Print the findings as JSON.")
+@json_option
 def doctor(file: Path | None, state: Path | None, bundle: Path | None, in_json: bool) -> None:
     """Check this installation, and say how to mend what is wrong.
 
     It sends one test session, which enters no statistic, and waits for the device to be idle. The exit
-    status is 1 if a check failed, and 0 if there are at most warnings.
+    status is 1 if a check failed or could not be made, and 0 if there are at most warnings.
 
     \b
     Example:
@@ -31,8 +32,10 @@ def doctor(file: Path | None, state: Path | None, bundle: Path | None, in_json: 
     from nightround.doctor.finding import Verdict
     from nightround.service.settings import load_settings
 
+    settings = load_settings(file, state=state, bundle=bundle)
+    os.nice(settings.worker_nice)  # it runs the models, and a visit may be under way
     findings = []
-    for finding in examine(load_settings(file, state=state, bundle=bundle)):
+    for finding in examine(settings):
         findings.append(finding)
         if not in_json:
             click.echo(finding.as_text())

@@ -6,7 +6,8 @@ from nightround.bundle.load import Bundle
 from nightround.doctor import daemon, machine, models
 from nightround.doctor.finding import Finding, Verdict
 from nightround.errors import NightroundError
-from nightround.report.published import Liveness, liveness, read_published
+from nightround.report.lease import Liveness, liveness
+from nightround.report.published import read_published
 from nightround.service.settings import Settings
 from nightround_client.protocol import OPERATOR_SUFFIX
 

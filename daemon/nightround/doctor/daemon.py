@@ -6,8 +6,10 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from nightround.doctor.finding import Finding, Verdict
-from nightround.report.published import Liveness, Published, read_published
-from nightround.vocabulary import Cause
+from nightround.report import wording
+from nightround.report.lease import Liveness
+from nightround.report.published import Published, read_published
+from nightround.vocabulary import AlarmName, Cause
 from nightround_client import Monitor
 
 SECONDS_TO_VERIFY = 60  # after the quiet period: enough to load large models on a small processor
@@ -41,7 +43,8 @@ def check_test_session(state: Path, published: Published, record: tuple[object, 
         return Finding("test session", Verdict.FAILED, detail, mend)
 
     if published.socket.exists() and not os.access(published.socket, os.W_OK):
-        return failed("This account may not send sessions.", "Run this check as:\nsudo nightround doctor")
+        mend = "To make this check too, type:\nsudo nightround doctor"
+        return Finding("test session", Verdict.SKIPPED, "This account may not send sessions.", mend)
     before = (read_published(state) or published).tests
     monitor = Monitor(published.socket)
     dropped_before = monitor.dropped
@@ -74,8 +77,11 @@ def check_application(published: Published) -> Finding:
     if sessions.dropped > sessions.verified:
         detail = f"Most of its sessions were dropped: {_in_words(sessions.dropped_by_cause)}."
         return Finding("application", Verdict.WARNING, detail, "Tell the maker.")
+    for alarm in published.summary.alarms:
+        if alarm.name is AlarmName.COVERAGE:
+            return Finding("application", Verdict.WARNING, wording.finding(alarm), wording.CALL)
     return Finding("application", Verdict.OK, f"It has connected. Sessions verified: {sessions.verified:,}.")
 
 
 def _in_words(causes: Iterable[Cause]) -> str:
-    return ", ".join(cause.replace("_", " ") for cause in causes)
+    return "; ".join(wording.CAUSES[cause] for cause in causes)
