@@ -28,17 +28,29 @@ STUDIES = {
         "--train Midwest,West,Northeast --validate Missing --test South",
     ),
 }
-SHIFTS = ("none", "corrupted-label", "correlated-noise", "subsample-unobserved", "subsample-observed")
+SHIFTS = {
+    "natural": "",
+    "label": "--shift corrupted-label",
+    "weak label": "--shift corrupted-label --strength 0.3",
+    "noise": "--shift correlated-noise",
+    "wide noise": "--shift correlated-noise --spread 1",
+    "unobserved": "--shift subsample-unobserved",
+    "observed": "--shift subsample-observed",
+}
+STROKE_ONLY = ("weak label", "wide noise")
+SETTINGS = [
+    (study, shift) for study in STUDIES for shift in SHIFTS if study == "Stroke" or shift not in STROKE_ONLY
+]
 RULES = {"training-domains": "T", "validation-domain": "V"}
 
 
 def measure(study: str, shift: str, folder: Path, jobs: int) -> dict[tuple[str, str], dict]:
     file, options = STUDIES[study]
-    kept = folder / f"{Path(file).parent}-{shift}.json"
+    kept = folder / f"{Path(file).parent}-{shift.replace(' ', '-')}.json"
     if not kept.exists():
         data = Path(os.environ["NIGHTROUND_DATA"], "data", file)
         command = [sys.executable, "-m", "nightround", "generalize", data, *options.split(), "--group", "sex"]
-        command += ["--jobs", str(jobs), "--out", folder, "--json", *(["--shift", shift] * (shift != "none"))]
+        command += ["--jobs", str(jobs), "--out", folder, "--json", *SHIFTS[shift].split()]
         kept.write_bytes(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
     return {(row["algorithm"], row["selection"]): row for row in json.loads(kept.read_text())["results"]}
 
@@ -58,19 +70,18 @@ def main() -> None:
     arguments = parser.parse_args()
     arguments.folder.mkdir(parents=True, exist_ok=True)
     lines = []
-    for study in STUDIES:
-        for shift in SHIFTS:
-            results = measure(study, shift, arguments.folder, arguments.jobs)
-            algorithms = list(dict.fromkeys(algorithm for algorithm, _ in results))
-            oracles = [
-                f"{results['ERM', name]['auroc_mean']:.3f}"[1:] for name in ("oracle", "oracle-merged")
-            ]
-            for rule, letter in RULES.items():
-                erm, is_first = results["ERM", rule], letter == "T"
-                cells = [cell(results[algorithm, rule], erm) for algorithm in algorithms]
-                gap = f"{erm['gap_true_positive_rate']:+.2f}"
-                setting = f"{study}, {shift}" if is_first else ""
-                lines.append([setting, letter, *cells, " / ".join(oracles) if is_first else "", gap])
+    for study, shift in SETTINGS:
+        results = measure(study, shift, arguments.folder, arguments.jobs)
+        algorithms = list(dict.fromkeys(algorithm for algorithm, _ in results))
+        oracles = " / ".join(
+            f"{results['ERM', name]['auroc_mean']:.3f}"[1:] if ("ERM", name) in results else "-"
+            for name in ("oracle", "oracle-merged")
+        )
+        for rule, letter in RULES.items():
+            erm = results["ERM", rule]
+            cells = [cell(results[algorithm, rule], erm) for algorithm in algorithms]
+            setting, ceiling = (f"{study}, {shift}", oracles) if letter == "T" else ("", "")
+            lines.append([setting, letter, *cells, ceiling, f"{erm['gap_true_positive_rate']:+.2f}"])
     header = ["Data, shift", "", *algorithms, "Oracles", "TPR gap"]
     for line in (header, ["---"] * len(header), *lines):
         print("|", " | ".join(line), "|")

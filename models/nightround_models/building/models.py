@@ -6,10 +6,12 @@ from typing import Any
 
 from nightround.bundle.runtime import Model
 from nightround.bundle.specs import ModelSpec
+from nightround.errors import NightroundError
 from nightround_models.building import folder
+from nightround_models.dataset import Dataset
 from nightround_models.intake import Materials
 from nightround_models.recipe import Recipe
-from nightround_models.training import Budget, count_operations, train_verifiers
+from nightround_models.training import Budget, Candidate, count_operations, train_verifiers
 
 
 @dataclass(frozen=True)
@@ -49,8 +51,24 @@ def gather_models(recipe: Recipe, materials: Materials, progress: Callable[[str]
             seed=recipe.seed,
             progress=progress,
             operations=count_operations(materials.certified.onnx),
+            extra=_across_sites(recipe, materials.train, materials, progress) if recipe.generalize else (),
         )
         controls = training.controls
         for each in training.verifiers:
             verifiers.append(each.spec(file_for(each.name, each.model), materials.inputs, materials.outputs))
     return Models(files, certified, tuple(verifiers), predict, controls, given_operations)
+
+
+def _across_sites(
+    recipe: Recipe, train: Dataset, materials: Materials, progress: Callable[[str], None]
+) -> list[Candidate]:
+    try:
+        from nightround_models.generalize.verifiers import train_across_sites
+    except ModuleNotFoundError as error:
+        raise NightroundError(
+            f"The recipe's `generalize` needs {error.name}, which comes with the `generalize` extra. "
+            'In a checkout of Nightround, run: pip install ".[generalize]"'
+        ) from None
+    return train_across_sites(
+        recipe.generalize, train, materials.inputs, materials.outputs, seed=recipe.seed, progress=progress
+    )

@@ -1,7 +1,6 @@
 """`nightround generalize`: compare training algorithms at a site that they never saw."""
 
 import json
-import os
 import re
 from pathlib import Path
 
@@ -82,17 +81,15 @@ def generalize(
       nightround generalize trial.csv --target died --inputs age..sbp \\
           --train UK,ITAL --validate POLA --test SWED --shift corrupted-label
     """
-    # Must precede JAX's import. Each core gets a process: threads only slow such small networks down.
-    os.environ.setdefault("JAX_PLATFORMS", "cpu")
-    os.environ.setdefault("PJRT_NPROC", "1")
     from nightround_models.generalize import report
     from nightround_models.generalize.cohort import Shift
     from nightround_models.generalize.columns import Columns
-    from nightround_models.generalize.comparison import compare, workers
+    from nightround_models.generalize.comparison import compare
     from nightround_models.generalize.objectives import ALGORITHMS, known_algorithms
     from nightround_models.generalize.preparation import make_cohort, read_sites
     from nightround_models.generalize.search import Search
     from nightround_models.generalize.splits import Sites
+    from nightround_models.generalize.workers import workers
 
     if len(train) < 2:
         raise NightroundError("The algorithms learn from how sites differ. Give --train two or more: A,B.")
@@ -119,10 +116,10 @@ def generalize(
     table, plot = (out / f"{stem.strip('-')}.{suffix}" for suffix in ("csv", "png"))
     if as_json:
         rows = [{**report.as_row(result), "aurocs": result.aurocs} for result in results]
-        study = {**vars(sites), "shift": shift, "inputs": input_names}
+        study = {**vars(sites), "shift": shift, "inputs": input_names, "group": cohort.group}
         click.echo(json.dumps({**study, "results": rows, "table": str(table), "plot": str(plot)}))
     else:
-        click.echo(report.as_text(results, title))
+        click.echo(report.as_text(results, title, cohort.group))
     report.write_table(results, table)
     report.write_plot(results, title, plot)
     say(f"Wrote {table} and {plot}")

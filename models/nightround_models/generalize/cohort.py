@@ -30,6 +30,8 @@ class Cohort:
     positive: Bools
     site: Array
     subject: Array
+    group: str | None
+    """The name of the group that subsampling and the fairness gaps set against everyone else."""
     in_group: Bools | None
     head: Head
 

@@ -30,7 +30,7 @@ class Columns:
 
 
 def read_columns(path: Path, columns: Columns, progress: Callable[[str], None]) -> tuple[Dataset, list[str]]:
-    """The rows that have an outcome, and the names of the columns that are inputs."""
+    """The rows, and the names of the columns that are inputs."""
     table = read_table(path, wanted=[*ROLES, *columns.targets])
     if not len(table):
         raise NightroundError(f"{table.source} has a header but no rows.")
@@ -47,10 +47,6 @@ def read_columns(path: Path, columns: Columns, progress: Callable[[str], None]) 
     progress(f"Inputs ({len(names)}): {', '.join(names)}")
 
     known = np.asarray(~np.isnan(outcomes).any(axis=1))
-    if not known.any():
-        raise NightroundError(f"No row of {table.source} has an outcome in {', '.join(targets)}.")
-    if not known.all():
-        progress(f"Left out {np.count_nonzero(~known):,} rows without an outcome")
     for name, values in inputs.items():
         _warn_of_leak(name, values[known], outcomes[known], progress)
     subject, group = _subjects(table), columns.group or ("group" if table.has("group") else None)
@@ -62,7 +58,7 @@ def read_columns(path: Path, columns: Columns, progress: Callable[[str], None]) 
         site=site,
         group=_text(table, group) if group else None,
     )
-    return data[known], names
+    return data, names
 
 
 def _named_inputs(table: Table, wanted: Sequence[str], targets: Sequence[str]) -> list[str]:
@@ -158,7 +154,7 @@ def _subjects(table: Table) -> Array:
 
 
 def _warn_of_leak(name: str, values: Floats, outcomes: Floats, progress: Callable[[str], None]) -> None:
-    findings = [outcome > outcome.min() for outcome in outcomes.T if np.ptp(outcome)]
+    findings = [outcome > outcome.min() for outcome in outcomes.T if len(set(outcome)) > 1]
     # A blank can give the outcome away too, as in a date of death.
     areas = [auroc(column, found) for column in np.nan_to_num(values, nan=-np.inf).T for found in findings]
     area = max((max(area, 1 - area) for area in areas), default=0.5)

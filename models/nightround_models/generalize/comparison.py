@@ -1,8 +1,7 @@
 """The protocol: a search for each algorithm and oracle in repeated trials, scored at the test site."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import astuple, dataclass
 
 import jax
@@ -24,7 +23,8 @@ from nightround_models.generalize.splits import (
     VALIDATION_DOMAIN,
     Sites,
     Split,
-    draw_splits,
+    Trial,
+    draw_trial,
 )
 
 ORACLES = (ORACLE, MERGED_ORACLE)
@@ -56,29 +56,6 @@ class _Score:
     gaps: shifts.FairnessGaps | None
 
 
-@contextmanager
-def workers(jobs: int | None, cluster: str | None) -> Iterator[None]:
-    """Inside, `compare` runs on a Dask cluster or else on local processes, by default one per core."""
-    if cluster is None:
-        with joblib.parallel_config(n_jobs=jobs or -1):
-            yield
-        return
-    try:
-        from distributed import Client
-    except ModuleNotFoundError:
-        raise NightroundError(
-            "A cluster needs Dask here and on its workers: pip install distributed"
-        ) from None
-    try:
-        client = Client(cluster)  # type: ignore[no-untyped-call]
-    except (OSError, ValueError) as error:
-        raise NightroundError(
-            f"No Dask scheduler answers at {cluster} ({error}). Check the address."
-        ) from None
-    with client, joblib.parallel_config(backend="dask", n_jobs=-1):
-        yield
-
-
 def compare(
     cohort: Cohort,
     sites: Sites,
@@ -88,47 +65,50 @@ def compare(
     progress: Callable[[str], None],
 ) -> list[Result]:
     """A result for each algorithm under each selection rule, then one for each oracle."""
-    splits = [
-        draw_splits(
-            sites,
-            cohort.site,
-            cohort.subject,
-            cohort.positive,
-            np.random.default_rng([settings.seed, 1 + trial]),
-        )
+    drawn = [
+        draw_trial(sites, cohort.site, cohort.subject, cohort.positive, (settings.seed, 1 + trial))
         for trial in range(trials)
     ]
-    for trial_splits in splits:
-        _check_usable(trial_splits, cohort, sites)
-    studies = [*((name, TRAINING_DOMAINS) for name in algorithms), *(("ERM", oracle) for oracle in ORACLES)]
+    for trial in drawn:
+        _check_usable(trial, cohort, sites)
+    studies = [(name, TRAINING_DOMAINS) for name in algorithms]
+    for oracle in ORACLES:
+        if all(_can_select(trial.splits[oracle], cohort) for trial in drawn):
+            studies.append(("ERM", oracle))
+        else:
+            progress(f"Left out {oracle}: a site has too few subjects with each outcome to train on")
     # Each job compiles anew, so trials are parted only to occupy workers that would stand idle.
     parts = np.array_split(range(trials), min(trials, -(-joblib.effective_n_jobs(None) // len(studies))))
-    jobs = [
-        (algorithm, {int(trial): splits[trial][kind] for trial in part})
-        for algorithm, kind in studies
-        for part in parts
-    ]
-    finished = joblib.Parallel(return_as="generator", batch_size=1)(
-        joblib.delayed(_search_and_score)(algorithm, cohort, part, settings) for algorithm, part in jobs
-    )
+    jobs = [(*study, {int(at): drawn[at] for at in part}) for study in studies for part in parts]
     progress(f"Training {len(studies) * trials * settings.configurations:,} networks")
+    finished = joblib.Parallel(return_as="generator", batch_size=1)(
+        joblib.delayed(_search_and_score)(*job, cohort, settings) for job in jobs
+    )
     scores = defaultdict(list)
-    for done, (job_scores, (algorithm, _)) in enumerate(zip(finished, jobs, strict=True), 1):
+    for done, (job_scores, (algorithm, kind, _)) in enumerate(zip(finished, jobs, strict=True), 1):
         for score in job_scores:
             scores[algorithm, score.selection].append(score)
-        selection = job_scores[0].selection
-        progress(f"[{done}/{len(jobs)}] Trained {selection if selection in ORACLES else algorithm}")
+        progress(f"[{done}/{len(jobs)}] Trained {kind if kind in ORACLES else algorithm}")
     return [
         Result(algorithm, selection, [score.auroc for score in some], _mean_gaps(some))
         for (algorithm, selection), some in scores.items()
     ]
 
 
-def _check_usable(splits: Mapping[str, Split], cohort: Cohort, sites: Sites) -> None:
+def _has_auroc(rows: Ints, cohort: Cohort) -> bool:
+    return not np.isnan(mean_auroc(cohort.targets[rows], cohort.targets[rows]))
+
+
+def _can_select(split: Split, cohort: Cohort) -> bool:
+    trains = all(map(len, split.environments))
+    return trains and all(_has_auroc(rows, cohort) for rows in split.validation.values())
+
+
+def _check_usable(trial: Trial, cohort: Cohort, sites: Sites) -> None:
     def refuse(names: Sequence[str], purpose: str) -> NightroundError:
-        counts = ", ".join(
-            f"{name} has {len(np.unique(cohort.subject[here]))} subjects, "
-            f"{len(np.unique(cohort.subject[here & cohort.positive]))} of them with the outcome"
+        counts = "; ".join(
+            f"{name} has {len(np.unique(cohort.subject[here])):,} subjects, "
+            f"{len(np.unique(cohort.subject[here & cohort.positive])):,} of them positive"
             for name in names
             for here in [cohort.site == name]
         )
@@ -137,38 +117,36 @@ def _check_usable(splits: Mapping[str, Split], cohort: Cohort, sites: Sites) -> 
             "Choose a larger site, or give small sites one name."
         )
 
-    main = splits[TRAINING_DOMAINS]
-    for name, rows in zip(sites.names, splits[MERGED_ORACLE].environments, strict=True):
+    split = trial.splits[TRAINING_DOMAINS]
+    for name, rows in zip(sites.train, split.environments, strict=True):
         if not len(rows):
             raise refuse([name], "to train on")
     for rows, names, purpose in (
-        (main.test, [sites.test], "to test on"),
-        (main.validation[TRAINING_DOMAINS], sites.train, "to validate on"),
-        (main.validation[VALIDATION_DOMAIN], [sites.validate], "to validate on"),
-        (splits[ORACLE].validation[ORACLE], [sites.test], "for the oracle to validate on"),
+        (trial.test, [sites.test], "to test on"),
+        (split.validation[TRAINING_DOMAINS], sites.train, "to validate on"),
+        (split.validation[VALIDATION_DOMAIN], [sites.validate], "to validate on"),
     ):
-        if np.isnan(mean_auroc(cohort.targets[rows], cohort.targets[rows])):
+        if not _has_auroc(rows, cohort):
             raise refuse(names, f"with each outcome {purpose}")
 
 
 def _search_and_score(
-    algorithm: str, cohort: Cohort, splits: Mapping[int, Split], settings: Search
+    algorithm: str, kind: str, trials: Mapping[int, Trial], cohort: Cohort, settings: Search
 ) -> list[_Score]:
     network = cohort.examples.network
-    chosen = search(algorithm, cohort.examples, splits, settings)
+    splits = {number: trial.splits[kind] for number, trial in trials.items()}
     scores = []
-    for trial, split in splits.items():
-        for selection, checkpoint in chosen[trial].items():
-            tested, validated = (
-                _predict(network, checkpoint.weights, cohort.records, rows)
-                for rows in (split.test, split.validation[selection])
-            )
+    for number, chosen in search(algorithm, cohort.examples, splits, settings).items():
+        for selection, checkpoint in chosen.items():
+            test, validation = trials[number].test, splits[number].validation[selection]
+            tested = _predict(network, checkpoint.weights, cohort.records, test)
             gaps = None
             if cohort.in_group is not None and network.outputs == 1:
-                judged = cohort.positive[split.validation[selection]]
-                decided = expit(tested[:, 0]) >= shifts.best_f1_threshold(expit(validated[:, 0]), judged)
-                gaps = shifts.fairness_gaps(decided, cohort.positive[split.test], cohort.in_group[split.test])
-            scores.append(_Score(selection, mean_auroc(tested, cohort.targets[split.test]), gaps))
+                validated = expit(_predict(network, checkpoint.weights, cohort.records, validation)[:, 0])
+                threshold = shifts.best_f1_threshold(validated, cohort.positive[validation])
+                decided = expit(tested[:, 0]) >= threshold
+                gaps = shifts.fairness_gaps(decided, cohort.positive[test], cohort.in_group[test])
+            scores.append(_Score(selection, mean_auroc(tested, cohort.targets[test]), gaps))
     return scores
 
 

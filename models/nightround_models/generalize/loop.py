@@ -154,7 +154,8 @@ def _blank_state(lanes: int, weights: int, environments: int) -> State:
     return State(*jax.device_put((zeros, adam, np.zeros((lanes, environments), np.float32))))
 
 
-@partial(jax.jit, static_argnums=(0, 1))
+# Loops this short run faster, and compile faster, without the optimiser's unrolling.
+@partial(jax.jit, static_argnums=(0, 1), compiler_options={"xla_backend_optimization_level": 1})
 def _advance(
     algorithm: str, network: Network, records: jax.Array, targets: jax.Array, state: State, orders: Orders
 ) -> tuple[State, jax.Array]:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from nightround.bundle.specs import InputSpec
+from nightround.bundle.specs import InputSpec, plain
 from nightround.errors import NightroundError
 from nightround.stats.arrays import Array, Bools, Floats
 from nightround.stats.tasks import Kind
@@ -16,8 +16,8 @@ from nightround_models.generalize.columns import Columns, read_columns
 from nightround_models.generalize.encoding import Encoding
 from nightround_models.generalize.network import Head
 from nightround_models.generalize.splits import Sites
+from nightround_models.intake import read_plain
 from nightround_models.shifts import is_positive
-from nightround_models.training.layout import Layout
 
 MOST_CLASSES = 50
 
@@ -30,43 +30,48 @@ def read_sites(path: Path, columns: Columns, progress: Callable[[str], None]) ->
         raise NightroundError(
             "--target, --inputs and --group name columns of a CSV. Leave them out for an .npz."
         )
-    arrays = np.load(path)
-    n = np.arange(len(arrays["x"]))
-    return Dataset(
-        {"x": arrays["x"]},
-        n,
-        arrays.get("subject", n),
-        {"y": arrays["y"]},
-        arrays.get("site"),
-        arrays.get("group"),
-    ), ["x"]
+    return read_plain(path), ["x"]
 
 
 def make_cohort(data: Dataset, sites: Sites, progress: Callable[[str], None]) -> Cohort:
     """Inputs are standardised on the training sites alone."""
+    data = _with_outcomes(data, progress)
     site = _match_sites(data, sites)
     data, site = data[site != ""], site[site != ""]
     (column,), (labels,) = data.inputs.values(), data.labels.values()
     shapes = np.array([record.shape for record in column])
     shape = tuple(int(sizes[0]) if not np.ptp(sizes) else None for sizes in shapes.T)
     spec = InputSpec(name="x", dtype=np.asarray(column[0]).dtype.name, shape=shape)
-    encoding = Encoding.fit(spec, column[np.isin(site, sites.train)], Layout.of(column, spec))
+    encoding = Encoding.fit([spec], {"x": column[np.isin(site, sites.train)]})
     targets, kind = _targets(labels)
     head = Head(kind, targets.shape[1])
     positive = targets[:, 0] == 0 if kind == "classification" else is_positive(targets)
-    in_group = None if data.group is None else _first_group(data.group, progress)
-    return Cohort(encoding.transform({"x": column}), targets, positive, site, data.subject, in_group, head)
+    group, in_group = _first_group(data.group)
+    records = encoding.transform(data.inputs)
+    return Cohort(records, targets, positive, site, data.subject, group, in_group, head)
+
+
+def _with_outcomes(data: Dataset, progress: Callable[[str], None]) -> Dataset:
+    labels = data.labels["y"].reshape(len(data), -1)
+    is_text = labels.dtype.kind in "SU"
+    unknown = (np.vectorize(is_missing)(labels.astype(str)) if is_text else np.isnan(labels)).any(axis=1)
+    if unknown.all():
+        raise NightroundError("No record has an outcome. Check the target.")
+    if not unknown.any():
+        return data
+    progress(f"Left out {np.count_nonzero(unknown):,} records without an outcome")
+    return data[~unknown]
 
 
 def _match_sites(data: Dataset, sites: Sites) -> Array:
     """Each row's site as the user spelt it, or nothing if it was not named. Letter case does not count."""
     if data.site is None:
         raise NightroundError("The file has no `site`. Add one that names each record's hospital or region.")
-    spelling = {name.casefold(): name for name in sites.names}
+    spelling = {plain(name): name for name in sites.names}
     if len(spelling) < len(sites.names):
         raise NightroundError("A site is named twice. Give --train, --validate and --test different sites.")
     present, index, counts = np.unique(data.site.astype(str), return_inverse=True, return_counts=True)
-    matched = [spelling.get(name.casefold(), "") for name in present.tolist()]
+    matched = [spelling.get(plain(name), "") for name in present.tolist()]
     if absent := [name for name in sites.names if name not in matched]:
         largest = ", ".join(f"{present[at]} ({counts[at]:,})" for at in np.argsort(-counts)[:20])
         raise NightroundError(
@@ -94,13 +99,14 @@ def _targets(labels: Array) -> tuple[Floats, Kind]:
     return (one_hot[:, 1:], "multilabel") if len(classes) == 2 else (one_hot, "classification")
 
 
-def _first_group(group: Array, progress: Callable[[str], None]) -> Bools | None:
+def _first_group(group: Array | None) -> tuple[str | None, Bools | None]:
     """Of the two commonest values, the later in the alphabet: M before F and 1 before 0, as in the paper."""
+    if group is None:
+        return None, None
     values, index, counts = np.unique(
         np.char.upper(group.astype(str)), return_inverse=True, return_counts=True
     )
     commonest = [at for at in np.argsort(-counts, kind="stable") if not is_missing(values[at])][:2]
     if len(commonest) < 2:
-        return None
-    progress(f"Groups: {values[max(commonest)]} against everyone else")
-    return np.asarray(index == max(commonest))
+        return None, None
+    return str(values[max(commonest)]), np.asarray(index == max(commonest))

@@ -35,7 +35,7 @@ def write_table(results: Sequence[Result], path: Path) -> None:
         writer.writerows(rows)
 
 
-def as_text(results: Sequence[Result], title: str) -> str:
+def as_text(results: Sequence[Result], title: str, group: str | None) -> str:
     has_gaps = any(result.gaps for result in results)
     headings = "  TPR gap  TNR gap  PPR gap    MCC" if has_gaps else ""
     lines = [title]
@@ -43,11 +43,11 @@ def as_text(results: Sequence[Result], title: str) -> str:
         *(((rule,), f"Selected on the {name}") for rule, name in RULES.items()),
         (ORACLES, "Oracles, which see the test site"),
     ):
-        lines += ["", f"{heading:<33} AUROC     SD{headings}"]
-        lines += [_line(result) for result in results if result.selection in selections]
+        if rows := [_line(result) for result in results if result.selection in selections]:
+            lines += ["", f"{heading:<33} AUROC     SD{headings}", *rows]
     if has_gaps:
-        lines += ["", "Gaps in the true-positive, true-negative and predicted-positive rates are the first"]
-        lines += ["group's minus everyone else's. MCC correlates the decision with being in that group."]
+        lines += ["", "Gaps in the true-positive, true-negative and predicted-positive rates are those of"]
+        lines += [f"group {group} minus everyone else's. MCC correlates the decision with being in it."]
     return "\n".join(lines)
 
 
@@ -73,14 +73,14 @@ def write_plot(results: Sequence[Result], title: str, path: Path) -> None:
             label=f"Selected on the {name}",
         )
     axes.set_xticks(range(len(chosen)), [result.algorithm for result in chosen])
-    for result, style in zip(
-        (each for each in results if each.selection in ORACLES), ("--", ":"), strict=True
-    ):
-        label = f"Oracle: {ORACLE_NAMES[result.selection]}"
-        axes.axhline(result.auroc_mean, color="0.3", linestyle=style, linewidth=1, label=label)
+    for result in results:
+        if result.selection in ORACLES:
+            label = f"Oracle: {ORACLE_NAMES[result.selection]}"
+            style = "--" if result.selection == ORACLE else ":"
+            axes.axhline(result.auroc_mean, color="0.3", linestyle=style, linewidth=1, label=label)
     if axes.get_ylim()[0] < 0.5:
         axes.axhspan(axes.get_ylim()[0], 0.5, color="0.93", zorder=0, label="Worse than chance")
-    axes.set_title(title, fontsize=11, parse_math=False)
+    axes.set_title(title, fontsize=11, parse_math=False, wrap=True)
     axes.set(ylabel="AUROC, mean and SD over trials", xlim=(-0.5, len(chosen) - 0.5))
     axes.spines[["top", "right"]].set_visible(False)
     figure.legend(loc="outside lower center", ncols=2, frameon=False)

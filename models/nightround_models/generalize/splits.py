@@ -28,6 +28,12 @@ class Split:
     environments: Sequence[Ints]
     validation: Mapping[str, Ints]
     """By selection rule."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    splits: Mapping[str, Split]
+    """One for the algorithms, under `TRAINING_DOMAINS`, and one for each oracle."""
     test: Ints
 
 
@@ -43,10 +49,9 @@ def subject_positions(subject: Array, stratum: Ints, rng: np.random.Generator) -
     return np.asarray(position[index])
 
 
-def draw_splits(
-    sites: Sites, site: Array, subject: Array, positive: Bools, rng: np.random.Generator
-) -> dict[str, Split]:
-    """One trial's split for the algorithms (under `TRAINING_DOMAINS`) and for each oracle. All test alike."""
+def draw_trial(sites: Sites, site: Array, subject: Array, positive: Bools, seed: Sequence[int]) -> Trial:
+    """A subject has one role in a split, even with records at several sites."""
+    rng = np.random.default_rng(seed)
     subject = np.unique(subject, return_inverse=True)[1]
     position = subject_positions(subject, 2 * np.unique(site, return_inverse=True)[1] + positive, rng)
     test = np.flatnonzero((site == sites.test) & (position >= 1 - TEST_SHARE))
@@ -55,12 +60,13 @@ def draw_splits(
         environments = [np.flatnonzero((site == name) & (position < TRAINING_SHARE)) for name in train]
         unseen = ~np.isin(subject, subject[np.concatenate([*environments, test])])
         validation = {rule: np.flatnonzero(np.isin(site, names) & unseen) for rule, names in judges.items()}
-        return Split(environments, validation, test)
+        return Split(environments, validation)
 
-    return {
+    splits = {
         TRAINING_DOMAINS: split(
             sites.train, {TRAINING_DOMAINS: sites.train, VALIDATION_DOMAIN: [sites.validate]}
         ),
         ORACLE: split([sites.test], {ORACLE: [sites.test]}),
         MERGED_ORACLE: split(sites.names, {MERGED_ORACLE: sites.names}),
     }
+    return Trial(splits, test)
