@@ -65,7 +65,7 @@ def logistic_model(weights=WEIGHTS, trusted_within=np.inf):
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
 
 
-def write_recipe(folder, extra="", *, reference=400, seed=1, verifiers=None):
+def write_recipe(folder, extra="", *, reference=400, seed=1, verifiers=None, tolerance=0.05):
     """`extra` is more of the recipe, such as `groups = ["F", "M"]`. `verifiers` are ONNX models."""
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
@@ -80,7 +80,7 @@ def write_recipe(folder, extra="", *, reference=400, seed=1, verifiers=None):
     np.savez(folder / "reference.npz", x=x, y=y, group=np.resize(["F", "M"], reference))
     (folder / "recipe.toml").write_text(
         'name = "ward"\ntask = "classification"\ncertified = "certified.onnx"\nreference = "reference.npz"\n'
-        f"verifiers = {names}\ntolerance = 0.05\nchannels = {CHANNELS}\n{extra}\n"
+        f"verifiers = {names}\ntolerance = {tolerance}\nchannels = {CHANNELS}\n{extra}\n"
     )
     return folder / "recipe.toml"
 

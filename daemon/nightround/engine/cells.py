@@ -23,7 +23,7 @@ class Test(NamedTuple):
     output: int | None = None
 
 
-def tests(manifest: Manifest, subgroup: bool = False) -> list[Test]:
+def sequential_tests(manifest: Manifest, subgroup: bool = False) -> list[Test]:
     """The tests that draw evidence from each session, in the order of their cells."""
     harm = [
         Test(AlarmName.HARM, Level.ALERT, index, manifest.output_index(measure.output))
@@ -57,7 +57,10 @@ def describe(manifest: Manifest, subgroup: bool = False) -> dict[str, tuple[tupl
             (3, INTERVALS if manifest.sudo else 0),
             "The predictions in each tenth of the probability scale, and how mixed SUDO found them.",
         ),
-        "evidence": ((len(tests(manifest, subgroup)), len(STAKES)), "The evidence for each alarm."),
+        "evidence": (
+            (len(sequential_tests(manifest, subgroup)), len(STAKES)),
+            "The evidence for each alarm.",
+        ),
     }
     return {name: cells[name] for name in SUBGROUP_CELLS} if subgroup else cells
 

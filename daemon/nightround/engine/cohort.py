@@ -37,6 +37,9 @@ class Net:
 
 
 class Cohort:
+    _sums: Floats
+    """Of the open pool: exact, but for any decoys that an earlier process left in it."""
+
     def __init__(
         self, manifest: Manifest, baseline: Baseline, group: int | None, rng: np.random.Generator
     ) -> None:
@@ -46,7 +49,7 @@ class Cohort:
         self._layout = cells.layout(manifest, subgroup=group is not None)
         self._decoys = Decoys(self._cells(baseline.decoys), self._layout, manifest.pool - 1, rng)
 
-        self.tests = cells.tests(manifest, subgroup=group is not None)
+        self.tests = cells.sequential_tests(manifest, subgroup=group is not None)
         if group is None:
             self.tests.append(cells.Test(AlarmName.NOVELTY, Level.WATCH))  # judges each pool's traits whole
         self.detector = Detector.fresh(_thresholds(self.tests, manifest))
@@ -104,7 +107,7 @@ class Cohort:
 
     def _start_pool(self) -> None:
         self._sessions = 0
-        self._sums: Floats = np.zeros(self._layout.width)
+        self._sums = np.zeros(self._layout.width)
         self._decoys_kept = 0
         self._secret: Floats | None = None
         self._hidden: Tally | None = None
@@ -130,9 +133,9 @@ class Cohort:
 
 
 def _thresholds(tests: list[cells.Test], manifest: Manifest) -> Floats:
-    """The tests of one alarm share its budget. The subgroups, which split the sessions, take half of harm's."""
+    """An alarm's tests share its budget. The subgroups, which split the sessions, take half of harm's."""
     alarms = [test.alarm for test in tests]
     sharers = [
         alarms.count(each) * (2 if each is AlarmName.HARM and manifest.groups else 1) for each in alarms
     ]
-    return np.array(sharers) * manifest.sessions_between_false_alarms / manifest.pool
+    return np.array([each * manifest.sessions_between_false_alarms / manifest.pool for each in sharers])

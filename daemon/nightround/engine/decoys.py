@@ -42,4 +42,4 @@ class Decoys:
         return np.asarray(np.floor(sums / self._step + self._rng.random(len(sums))) * self._step)
 
     def expected(self, decoys: int) -> Floats:
-        return decoys * self._share
+        return np.asarray(decoys * self._share)

@@ -58,7 +58,7 @@ def score_records(findings: Findings, manifest: Manifest, scales: Scales) -> Sco
             positive = _chance_positive(output, reported[index], answers.verifiers[index], losses[index])
             risks.append(misses(measure.kind, output, reported[index], positive))
 
-    sudo = np.zeros((len(findings.novelty), 3, 0))
+    sudo: Floats = np.zeros((len(findings.novelty), 3, 0))
     if manifest.sudo and scales.sudo and findings.features is not None:
         sudo = _sudo(scales.sudo, findings.features, reported[manifest.output_index(manifest.sudo.output)])
     return Scores(

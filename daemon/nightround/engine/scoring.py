@@ -51,7 +51,7 @@ class Scorer:
     def score(
         self, inputs: Inputs, session: Ints, group: Ints, fate: Ints, reported: list[Floats] | None = None
     ) -> Scored:
-        """`session` indexes `group` and `fate`. Without `reported`, the certified model's answers stand in."""
+        """`session` indexes `group` and `fate`. `reported` defaults to the certified model's answers."""
         fate, faulty_channel = fate.copy(), np.full(len(fate), NO_CHANNEL)
 
         def drop(rows: Array, cause: Cause) -> None:
@@ -59,7 +59,7 @@ class Scorer:
 
         traits = measure_traits(inputs, self._manifest.inputs)
         faults = traits[:, MISSING] > np.where(self._scales.may_be_missing, 1, 0)
-        faulty = faults.any(axis=1)
+        faulty = np.flatnonzero(faults.any(axis=1))
         faulty_channel[session[faulty]] = faults[faulty].argmax(axis=1)
         drop(faulty, Cause.SENSOR_FAULT)
         if reported:

@@ -1,4 +1,4 @@
-"""The technician's screen: within 80 by 24, in plain ASCII. It answers: is it fine, what do I do, what do I write."""
+"""The technician's screen: within 80 by 24, in plain ASCII. Is it fine, what do I do, what do I write?"""
 
 import math
 import textwrap
@@ -7,8 +7,8 @@ from typing import Any
 
 from nightround.report import wording
 from nightround.report.code import lines_of
-from nightround.report.summary import Calibration, Estimate, Recent, Share, Summary
-from nightround.vocabulary import AlarmName, Level, MeasureKind
+from nightround.report.summary import Calibration, Estimate, Observed, Recent, Share, Sudo, Summary
+from nightround.vocabulary import Level, MeasureKind
 
 WIDTH = 76
 HEIGHT = 23  # and one line for the prompt
@@ -68,7 +68,7 @@ def figure_rows(recent: Recent, period: str = "recent") -> tuple[list[str], list
         _share_row("Unfamiliar inputs", recent.unfamiliar),
     ]
     if recent.sudo:
-        rows.append(_sudo_row(recent.sudo.mixed, recent.unfamiliar))
+        rows.append(_sudo_row(recent.sudo))
     extra = [*(_estimate_row(estimate, several) for estimate in recent.subgroups[:1]), *others]
     if recent.disagreement:
         extra.append(_share_row("Verifiers decide otherwise", recent.disagreement))
@@ -86,7 +86,7 @@ def _message(summary: Summary | None, running: bool, room: int) -> list[str]:
     suspicious = summary.alarm_with_suspect
     ordered = sorted(summary.alarms, key=lambda alarm: (alarm is not lead, alarm is not suspicious))
     action = wording.remedy(lead.model_copy(update={"suspect": suspicious and suspicious.suspect}))
-    closing = [*_wrap(action)[:4], f"Alarms: {', '.join(raised)}"]
+    closing = [*_wrap(action), *_wrap(wording.contact(lead), 2), f"Alarms: {', '.join(raised)}"]
     findings = [*opening, *(wording.finding(alarm, raised) for alarm in ordered)]
     lines: list[str] = []
     for finding in map(_wrap, findings):
@@ -110,8 +110,8 @@ def _quiet_message(summary: Summary | None, running: bool) -> str:
 def _table(summary: Summary) -> tuple[list[str], list[str]]:
     rows, extra = figure_rows(summary.recent) if summary.recent else ([], [])
     if summary.calibration:
-        leads = any(alarm.name is AlarmName.CALIBRATION for alarm in summary.alarms)
-        (rows if leads else extra).extend(calibration_rows(summary.calibration))
+        everyone, groups = calibration_rows(summary.calibration)
+        rows[2:2], extra[1:1] = everyone, groups[:1]  # right below the estimates
     count = summary.sessions
     sessions = f"{count.verified} verified, {count.waiting} waiting, {count.dropped} dropped"
     return [*rows, _row("Sessions", sessions)], extra
@@ -136,25 +136,29 @@ def _estimate_row(estimate: Estimate, several_outputs: bool) -> str:
     )
 
 
-def calibration_rows(calibration: Calibration) -> list[str]:
-    observed = (
-        f"{calibration.observed_error:.0%}"
-        if calibration.unit is None
-        else f"{calibration.observed_error:.3g}"
-    )
-    rows = [_row("Observed error", f"{observed} lately ({calibration.outcomes} outcomes in all)")]
-    if calibration.slope is not None and calibration.intercept is not None:
-        rows.append(
-            _row("Calibration", f"slope {calibration.slope:.2f}, intercept {calibration.intercept:+.2f}")
-        )
-    return rows
+def calibration_rows(calibration: Calibration) -> tuple[list[str], list[str]]:
+    """Everyone's rows, and one for each subgroup."""
+
+    def error(seen: Observed) -> str:
+        unit = calibration.unit
+        return f"{seen.observed_error:.0%}" if unit is None else f"{seen.observed_error:.3g} {unit}".rstrip()
+
+    def line(seen: Observed) -> list[str]:
+        return [] if seen.slope is None else [f"slope {seen.slope:.2f}, intercept {seen.intercept:+.2f}"]
+
+    label = f"Observed error, {calibration.output}" if calibration.output else "Observed error"
+    everyone = [_row(label, f"{error(calibration)} lately ({calibration.outcomes} outcomes in all)")]
+    return [*everyone, *(_row("Calibration", text) for text in line(calibration))], [
+        _row(f"Observed error, group {name}", ", ".join([f"{error(seen)} lately", *line(seen)]))
+        for name, seen in calibration.groups.items()
+    ]
 
 
-def _sudo_row(mixed: Share | None, unfamiliar: Share) -> str:
+def _sudo_row(sudo: Sudo) -> str:
     label = "In mixed ranges (SUDO)"
-    if unfamiliar.recent > 0.5:
+    if not sudo.trusted:
         return _row(label, "cannot be trusted on unfamiliar inputs")
-    return _share_row(label, mixed) if mixed else _row(label, "not assessable yet")
+    return _share_row(label, sudo.mixed) if sudo.mixed else _row(label, "not assessable yet")
 
 
 def _share_row(label: str, share: Share) -> str:
@@ -171,8 +175,8 @@ def _row(label: str, recent: str, reference: str = "", limit: str = "") -> str:
     return f"  {label[:LABEL_WIDTH]:<{LABEL_WIDTH}} {recent:<21} {reference:<11} {limit}".rstrip()[:80]
 
 
-def _wrap(text: str) -> list[str]:
-    return textwrap.wrap(text, WIDTH)
+def _wrap(text: str, most_lines: int = 3) -> list[str]:
+    return textwrap.wrap(text, WIDTH, max_lines=most_lines, placeholder="...")
 
 
 def _ascii(text: str) -> str:

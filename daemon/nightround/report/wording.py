@@ -46,7 +46,7 @@ CAUSES = {
 
 def alert_sentence(alarm: RaisedAlarm) -> str:
     """One line for the log."""
-    return f"{alarm.level} {alarm.name}: {finding(alarm)} {remedy(alarm)}"
+    return f"{alarm.level} {alarm.name}: {finding(alarm)} {remedy(alarm)} {contact(alarm)}".rstrip()
 
 
 def finding(alarm: RaisedAlarm, raised: Collection[AlarmName] = ()) -> str:
@@ -74,12 +74,14 @@ def finding(alarm: RaisedAlarm, raised: Collection[AlarmName] = ()) -> str:
 
 def remedy(alarm: RaisedAlarm) -> str:
     if alarm.action:
-        action = alarm.action
-    elif alarm.suspect:
-        action = CHECK_SENSOR
-    else:
-        action = RUN_DOCTOR if alarm.name in (AlarmName.COVERAGE, AlarmName.MISMATCH) else CALL
-    return f"{action} Contact: {alarm.contact}" if alarm.contact else action
+        return alarm.action
+    if alarm.suspect:
+        return CHECK_SENSOR
+    return RUN_DOCTOR if alarm.name in (AlarmName.COVERAGE, AlarmName.MISMATCH) else CALL
+
+
+def contact(alarm: RaisedAlarm) -> str:
+    return f"Contact: {alarm.contact}" if alarm.contact else ""
 
 
 def input_name(suspect: Named) -> str:

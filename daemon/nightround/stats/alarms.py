@@ -21,7 +21,7 @@ UNLUCKY_REFERENCES = 0.05  # half the promised 10%, since the bound is itself an
 def evidence(values: Floats, floor: Floats | float, limit: Floats | float) -> Floats:
     """The log of each stake's return on each value, along a new last axis. No value is below the floor."""
     odds = np.clip((values - floor) / (limit - floor), 0, BEST_ODDS)
-    return np.log1p(STAKES * (odds[..., np.newaxis] - 1))
+    return np.asarray(np.log1p(STAKES * (odds[..., np.newaxis] - 1)))
 
 
 @dataclass
@@ -75,7 +75,7 @@ def design_effect(values: Floats, subject: Ints) -> Floats:
     """Per column, how many sessions are worth one independent session if a subject's come in a row."""
     together = (_residuals_by_subject(values, subject) ** 2).sum(axis=0)
     apart = values.var(axis=0) * len(values)
-    return np.maximum(np.divide(together, apart, out=np.ones_like(apart), where=apart > 1e-12), 1)
+    return np.asarray(np.maximum(together / np.maximum(apart, 1e-12), 1))
 
 
 def _residuals_by_subject(values: Floats, subject: Ints) -> Floats:

@@ -41,7 +41,7 @@ class Baseline:
     harm_design_effect: Floats
     divergence: Floats
     divergence_bound: Floats
-    """The most that the reference's true divergence may be."""
+    """The most that the reference's true divergence may be. It is a ratio, so bounded on the log scale."""
     divergence_design_effect: Floats
     disagreement: Floats
     unfamiliar: float
@@ -78,7 +78,8 @@ class Baseline:
             harm_allowance=allowance(excess, subject, harm_tests),
             harm_design_effect=design_effect(excess, subject),
             divergence=divergence,
-            divergence_bound=divergence + allowance(scores.divergence, subject, len(divergence)),
+            divergence_bound=divergence
+            * np.exp(allowance(scores.divergence / divergence, subject, len(divergence))),
             divergence_design_effect=design_effect(scores.divergence, subject),
             disagreement=scores.disagreement.mean(axis=0),
             unfamiliar=unfamiliar,

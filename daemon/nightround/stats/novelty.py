@@ -35,7 +35,7 @@ class Novelty:
     @classmethod
     def fit(cls, traits: Floats) -> "Novelty":
         curves = np.array([[_bell_curve(values) for values in traits[:, kind].T] for kind in (LEVEL, SPREAD)])
-        single = np.isnan(traits[:, SPREAD]).all(axis=0)
+        single = np.asarray(np.isnan(traits[:, SPREAD]).all(axis=0))
         draft = cls(curves[:, :, 0], curves[:, :, 1], single, np.zeros(1), np.ones(1), np.ones(1), 1.0)
         shaped = draft._bell_shaped(traits)
         draft = replace(

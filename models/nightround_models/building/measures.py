@@ -45,7 +45,7 @@ def true_rate(kind: MeasureKind, output: OutputSpec, predictions: Floats, data: 
     if kind is MeasureKind.ERROR:
         return float(np.average(output.task.loss(predictions, labels), weights=weights))
     missed, at_risk = misses(kind, output, predictions, (labels == output.positive).astype(float))
-    return float(weights @ missed / max(weights @ at_risk, 1e-12))
+    return float(weights @ missed) / max(float(weights @ at_risk), 1e-12)
 
 
 def _check_enough_at_risk(output: OutputSpec, kind: MeasureKind, reference: Dataset) -> None:

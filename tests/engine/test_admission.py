@@ -1,0 +1,72 @@
+import numpy as np
+import pytest
+
+from nightround.engine.admission import Session
+from nightround.engine.scored import Scored
+from nightround.vocabulary import Cause
+from tests.support.bundles import CHANNELS, certified_output, patients
+from tests.support.clinic import sessions_of
+
+X = patients(1, seed=7)[0][0]
+OUTPUT = certified_output(X)
+
+SAME_RECORD = {
+    "double precision": (X.astype(float), OUTPUT.astype(float)),
+    "a batch axis of one": (X[np.newaxis], OUTPUT[np.newaxis]),
+    "named tensors": ({"x": X}, {"probabilities": OUTPUT}),
+    "named channels in any order": (dict(reversed(list(zip(CHANNELS, X, strict=True)))), OUTPUT),
+    "the positive class's probability alone": (X, np.asarray(OUTPUT[1])),
+    "probabilities by class": (X, {"1": OUTPUT[1], "0": OUTPUT[0]}),
+}
+BAD_SESSIONS = [
+    (Session(None, []), Cause.EMPTY),
+    (Session("X", [(X, OUTPUT)]), Cause.UNKNOWN_GROUP),
+    (Session(None, [(X[:3], OUTPUT)]), Cause.WRONG_INPUT),
+    (Session(None, [(X.astype(str), OUTPUT)]), Cause.WRONG_INPUT),
+    (Session(None, [({"a": X, "b": X}, OUTPUT)]), Cause.WRONG_INPUT),
+    (Session(None, [(X, OUTPUT), (X * [1, np.nan, 1, 1], OUTPUT)]), Cause.SENSOR_FAULT),
+    (Session(None, [(X * [1, 1, np.inf, 1], OUTPUT)]), Cause.SENSOR_FAULT),
+    (Session(None, [(X.astype(float) * 1e300, OUTPUT)]), Cause.SENSOR_FAULT),
+    (Session(None, [(X, np.array([-0.2, 1.2]))]), Cause.WRONG_OUTPUT),
+    (Session(None, [(X, np.array([np.nan, 0.5]))]), Cause.WRONG_OUTPUT),
+    (Session(None, [(X, np.array([0.2, 0.3, 0.5]))]), Cause.WRONG_OUTPUT),
+]
+
+
+@pytest.mark.parametrize("form", SAME_RECORD)
+def test_each_natural_way_to_send_a_record_scores_the_same(scorer, form):
+    plain, other = (
+        scorer.score_sessions([Session(None, [record])]).scores for record in ((X, OUTPUT), SAME_RECORD[form])
+    )
+    assert other.risk == pytest.approx(plain.risk, abs=1e-5)
+    assert other.traits == pytest.approx(plain.traits)
+    assert not other.mismatch.any()
+
+
+def test_a_group_is_known_in_any_letter_case(scorer):
+    scored = scorer.score_sessions([Session(name, [(X, OUTPUT)]) for name in ("m", " F ", None)])
+    assert scored.group.tolist() == [1, 0, -1]
+
+
+@pytest.mark.parametrize(("bad", "cause"), BAD_SESSIONS)
+def test_a_bad_session_is_dropped_by_cause_and_leaves_its_neighbours_alone(run, bad, cause):
+    good = sessions_of(patients(11)[0])
+    clean, spoilt = run(good).summary(), run([*good[:5], bad, *good[5:]]).summary()
+    assert spoilt.sessions.dropped_by_cause == {cause: 1}
+    assert spoilt.recent.estimates[0].value == pytest.approx(clean.recent.estimates[0].value)
+
+
+def test_an_absurd_but_finite_input_leaves_every_sum_bounded(run):
+    x, _ = patients(11)
+    outputs = certified_output(x)
+    x[3] = 1e30
+    (pool,) = run(sessions_of(x, outputs=outputs)).take_news().pools
+    assert np.abs(pool.tally.sums).max() < 100
+
+
+@pytest.mark.parametrize("sessions", [sessions_of(patients(3)[0]), [Session(None, [])]])
+def test_scores_cross_the_process_boundary_unchanged(scorer, sessions):
+    scored = scorer.score_sessions(sessions)
+    back = Scored.from_bytes(scored.to_bytes())
+    assert back.fate.tolist() == scored.fate.tolist()
+    np.testing.assert_equal(back.scores and vars(back.scores), scored.scores and vars(scored.scores))

@@ -1,0 +1,122 @@
+import numpy as np
+import pytest
+
+from nightround.engine.engine import Engine
+from nightround.engine.scoring import Scorer
+from nightround.report import wording
+from nightround.vocabulary import AlarmName, Cause, Direction, Level, MeasureKind
+from tests.support import bundles
+from tests.support.bundles import certified_output, in_fahrenheit, patients
+from tests.support.clinic import feed, raised, sessions_of
+
+
+def watch(bundle, x):
+    return feed(Engine(bundle, seed=0), Scorer(bundle), sessions_of(x))
+
+
+def test_a_healthy_clinic_raises_nothing(run):
+    assert raised(run(sessions_of(patients(3000)[0], ["F", "M"] * 1500))) == {}
+
+
+def test_thermometers_in_fahrenheit_are_harm_drift_and_a_named_input(run):
+    alarms = raised(run(sessions_of(in_fahrenheit(patients(44)[0]))))
+    assert set(alarms) == {"harm", "divergence", "novelty"}
+    assert alarms["harm"].level is Level.ALERT
+    assert alarms["divergence"].drift
+    assert (alarms["novelty"].suspect.name, alarms["novelty"].direction) == ("temp", Direction.ABOVE)
+
+
+def test_a_long_healthy_history_does_not_delay_harm(run):
+    healthy, faulty = patients(2200)[0], in_fahrenheit(patients(55, seed=2)[0])
+    at_once = raised(run(sessions_of(faulty)))["harm"].session
+    assert raised(run(sessions_of(np.vstack([healthy, faulty]))))["harm"].session - 2200 <= at_once
+
+
+def test_an_alarm_is_news_once_and_outlasts_its_fault_and_a_restart(run, scorer):
+    engine = run(sessions_of(in_fahrenheit(patients(110)[0])), at_a_time=11)
+    assert sorted(alarm.name for alarm in engine.take_news().alarms) == ["divergence", "harm", "novelty"]
+    engine = feed(Engine(scorer.bundle, engine.snapshot()), scorer, sessions_of(patients(330)[0]))
+    assert not engine.take_news().alarms
+    assert engine.summary().level(running=False) is Level.ALERT
+
+
+def test_acknowledging_restarts_the_test_and_leaves_a_trace(run, scorer):
+    faulty = sessions_of(in_fahrenheit(patients(33)[0]))
+    engine = run(faulty)
+    assert engine.acknowledge([AlarmName.HARM, AlarmName.MISMATCH]) == [AlarmName.HARM]
+    assert "harm" not in raised(feed(engine, scorer, sessions_of(patients(110)[0])))
+    assert engine.summary().acknowledged == [AlarmName.HARM]
+    assert raised(feed(engine, scorer, faulty))["harm"].session > 143
+
+
+def test_outputs_of_another_model_are_a_mismatch_but_half_precision_is_not(run):
+    x, _ = patients(110)
+    assert raised(run(sessions_of(x, outputs=certified_output(x).astype(np.float16)))) == {}
+    assert raised(run(sessions_of(x, outputs=certified_output(x + 0.2))))["mismatch"].level is Level.ALERT
+
+
+def test_a_stuck_sensor_is_noticed_though_each_value_is_plausible(run):
+    x, _ = patients(220)
+    x[:, 1] = 110
+    assert raised(run(sessions_of(x)))["novelty"].suspect.name == "pulse"
+
+
+def test_an_input_that_turns_to_nan_is_a_sensor_fault_and_never_ok(run):
+    x, _ = patients(40)
+    outputs = certified_output(x)
+    x[22:, 2] = np.nan
+    engine = run(sessions_of(x, outputs=outputs))
+    alarms = raised(engine)
+    assert alarms["coverage"].cause is Cause.SENSOR_FAULT
+    assert (alarms["novelty"].suspect.name, alarms["novelty"].direction) == ("pressure", Direction.MISSING)
+    assert engine.summary().level(running=True) is Level.WATCH
+
+
+def test_a_rare_drop_is_tolerated_and_a_run_of_them_is_not(run, scorer):
+    engine = run(sessions_of(patients(50)[0]))
+    for _ in range(20):
+        engine.receive()
+        engine.drop(Cause.UNFINISHED)
+        feed(engine, scorer, sessions_of(patients(49)[0]))
+    assert "coverage" not in raised(engine)
+    engine.receive(5)
+    engine.drop(Cause.MEMORY_FULL, 5)
+    assert "coverage" in raised(engine)
+
+
+def test_harm_to_a_small_group_is_found_before_it_shows_in_the_total(run):
+    x, _ = patients(660)
+    groups = np.where(np.arange(660) % 20 == 0, "F", "M")
+    x[groups == "F"] = in_fahrenheit(x[groups == "F"])
+    engine = run(sessions_of(x, groups.tolist()))
+    assert raised(engine)["harm"].group.name == "F"
+    assert engine.summary().recent.subgroups[0].group.name == "F"
+
+
+def test_divergence_on_familiar_inputs_is_worded_as_a_weak_model(run):
+    x, _ = patients(220)
+    blunted = certified_output(x) * 0.6 + 0.2
+    alarm = raised(run(sessions_of(x, outputs=blunted)))["divergence"]
+    assert not alarm.drift
+    assert "weak or overfitted" in wording.finding(alarm)
+
+
+@pytest.mark.parametrize(("limit", "level"), [(3, Level.ALERT), (300, Level.WATCH)])
+def test_divergence_is_an_alert_only_above_the_recipes_limit(tmp_path, limit, level):
+    bundle = bundles.build(tmp_path, f"divergence_limit = {limit}")
+    assert raised(watch(bundle, in_fahrenheit(patients(55)[0])))["divergence"].level is level
+
+
+def test_lost_sensitivity_raises_harm_where_the_error_rate_hides_it(tmp_path):
+    x, _ = patients(220)
+    x[:, 0] = 20  # far too cold: the model calls nobody ill
+    plain = bundles.build(tmp_path / "plain", tolerance=0.5)
+    strict = bundles.build(tmp_path / "strict", "sensitivity_tolerance = 0.1", tolerance=0.5)
+    assert raised(watch(strict, x))["harm"].kind is MeasureKind.SENSITIVITY
+    assert "harm" not in raised(watch(plain, x))
+
+
+def test_the_recipes_action_and_contact_are_in_the_alert(tmp_path):
+    bundle = bundles.build(tmp_path, '[alarms.harm]\naction = "Stop using the score."\ncontact = "ext. 4711"')
+    sentence = wording.alert_sentence(raised(watch(bundle, in_fahrenheit(patients(33)[0])))["harm"])
+    assert sentence.endswith("Stop using the score. Contact: ext. 4711")
