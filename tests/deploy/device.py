@@ -44,6 +44,7 @@ class Device:
             ["systemd-nspawn", "--quiet", "--boot", "--machine=device", f"--directory={self.root}", *alone],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,  # a few lines at most
             preexec_fn=self._enter_cgroups,
         )
         wait_until(self._has_booted)
@@ -51,7 +52,7 @@ class Device:
     def switch_off_at_the_wall(self):
         if self._nspawn and self._nspawn.poll() is None:
             os.kill(self._init() or self._nspawn.pid, signal.SIGKILL)
-            self._nspawn.wait()
+            self._nspawn.communicate()
         for cgroup in self._cgroups:
             for folder, _, _ in os.walk(cgroup, topdown=False):
                 Path(folder).rmdir()
@@ -88,7 +89,7 @@ class Device:
         return None
 
     def _has_booted(self):
-        assert self._nspawn.poll() is None, "systemd-nspawn has ended"
+        assert self._nspawn.poll() is None, self._nspawn.stderr.read().decode()
         return self._init() and self.run("systemctl is-system-running", status=None) in (
             "running",
             "degraded",

@@ -152,8 +152,8 @@ class Rehearsal:
     def mending(self):
         """What doctor says to type mends the fault"""
         self.run("chmod 666 /run/nightround/app.sock")
-        [mend] = re.findall(r"sudo systemctl .*", self.type("sudo nightround doctor", status=1))
-        self.run(mend, "tech")
+        for command in re.findall(r"sudo systemctl .*", self.type("sudo nightround doctor", status=1)):
+            self.run(command, "tech")
         self.run("nightround doctor")
 
     def frozen_daemon(self):

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 from deploy import wheels
 from deploy.installer.kit import Kit
-from deploy.make_kit import make_kit
+from deploy.make_kit import CHECKOUT, make_kit
 from nightround.errors import NightroundError
 from tests.deploy.wheelhouse import write_wheel
 
@@ -101,3 +101,10 @@ def test_a_mistake_is_explained_and_leaves_nothing(tmp_path, options, advice):
     assert result.exit_code != 0
     assert advice in result.output
     assert not any(tmp_path.iterdir())
+
+
+def test_the_technicians_page_has_only_commands_of_the_card_which_the_rehearsal_types(whole_kit):
+    page = (CHECKOUT / "docs/technician.md").read_text().replace("1042", "NUMBER")
+    commands = "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL)).splitlines()
+    assert len(commands) > 5
+    assert [command for command in commands if command not in (whole_kit / "card.txt").read_text()] == []

@@ -30,8 +30,8 @@ def check_memory(published: Published) -> Finding:
     if published.memory_locked:
         return Finding("memory locking", Verdict.OK, "The daemon's memory is locked in RAM.")
     mend = (
-        "Run it under the kit's unit, which sets LimitMEMLOCK=infinity, and see that nothing lowers that:\n"
-        "systemctl cat nightround"
+        "Tell the maker. The service needs LimitMEMLOCK=infinity, which the kit sets, and which a container "
+        "or a local change can lower."
     )
     return Finding("memory locking", Verdict.WARNING, "Not locked, which is safe only without swap.", mend)
 

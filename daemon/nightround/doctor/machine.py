@@ -20,7 +20,9 @@ WAYS_TO_HIBERNATE = {  # systemd's unit for each, and its name in sleep.conf
     "hybrid-sleep": "HybridSleep",
     "suspend-then-hibernate": "SuspendThenHibernate",
 }
-RESTART_SOCKETS = "sudo systemctl restart nightround.socket nightround-operator.socket"
+RESTART_SOCKETS = (
+    "sudo systemctl stop nightround.socket nightround-operator.socket\nsudo systemctl start nightround"
+)
 
 
 def check_socket(check: str, path: Path, group: str | None, *, needs_member: bool) -> Finding:
