@@ -9,13 +9,13 @@ from nightround.bundle import records
 from nightround.engine import summarise
 from nightround.engine.admission import NO_GROUP, group_index
 from nightround.engine.engine import ClosedPool, Engine
-from nightround.engine.outcome_pairs import OutcomePairs
 from nightround.engine.scored import CAUSES, VERIFIED
 from nightround.engine.scoring import Scorer
 from nightround.report.summary import Recent, Summary
-from nightround.stats.arrays import Floats, Ints
+from nightround.stats.arrays import Ints
 from nightround.vocabulary import Cause
 from nightround_models.dataset import Dataset
+from nightround_models.outcome_sender import OutcomeSender
 
 RECORDS_AT_A_TIME = 8192
 
@@ -50,6 +50,7 @@ class Replayed:
             "suspect": suspicious.suspect.name if suspicious and suspicious.suspect else None,
             "direction": suspicious and suspicious.direction,
             "figures": self.whole and self.whole.model_dump(mode="json"),
+            "calibration": self.summary.calibration and self.summary.calibration.model_dump(mode="json"),
             "outcomes": [
                 report and report.model_dump(mode="json") for report in self.engine.outcome_reports()
             ],
@@ -65,21 +66,17 @@ def replay(scorer: Scorer, data: Dataset, outcomes: bool = False) -> Replayed:
     starts = np.searchsorted(data.session, np.arange(data.sessions + 1))
     group, fate = session_groups(scorer, data, starts[:-1])
     step = pool if outcomes else max(1, RECORDS_AT_A_TIME * data.sessions // len(data))
+    sender = OutcomeSender(scorer, data, starts, group)
 
     for first in range(0, data.sessions, step):
         last = min(first + step, data.sessions)
         rows = slice(starts[first], starts[last])
         inputs, session = records.take(data.inputs, rows), data.session[rows] - first
         engine.receive(last - first)
-        engine.add(scorer.score(inputs, session, group[first:last], fate[first:last]))
-        if outcomes and last - first == pool:
-            _feed_outcomes(
-                engine,
-                scorer.ensemble.certified(inputs),
-                records.take(data.labels, rows),
-                group[first:last],
-                session,
-            )
+        engine.add(scored := scorer.score(inputs, session, group[first:last], fate[first:last]))
+        if outcomes:
+            for batch in sender.batches(first + np.flatnonzero(scored.verified), final=last == data.sessions):
+                engine.add_outcomes(batch)
     return Replayed(engine.summary(), _whole(engine), engine.take_news().pools, engine)
 
 
@@ -92,16 +89,6 @@ def session_groups(scorer: Scorer, data: Dataset, first_rows: Ints) -> tuple[Int
     group = np.array([NO_GROUP if index is None else index for index in indexes])
     fate = np.array([CAUSES.index(Cause.UNKNOWN_GROUP) if index is None else VERIFIED for index in indexes])
     return group[which], fate[which]
-
-
-def _feed_outcomes(
-    engine: Engine, predictions: dict[str, Floats], labels: dict[str, Floats], group: Ints, session: Ints
-) -> None:
-    for index, output in enumerate(engine.bundle.manifest.outputs):
-        if np.isfinite(predictions[output.name]).all():
-            engine.add_outcomes(
-                OutcomePairs(index, predictions[output.name], labels[output.name], group[session], session)
-            )
 
 
 def _whole(engine: Engine) -> Recent | None:

@@ -33,7 +33,8 @@ def regression(rng, count):
 def tracker_for(kind, predictions, labels, **options):
     each = np.arange(len(labels))
     options = {"session": each, "subject": each, "tolerance": 0.05} | options
-    return OutcomeTracker(Task(kind), OutcomeBaseline.fit(Task(kind), predictions, labels, **options))
+    baseline = OutcomeBaseline.fit(Task(kind), predictions, labels, **options)
+    return OutcomeTracker(Task(kind), baseline, groups=tuple("ABC"[: options.get("groups", 0)]))
 
 
 def feed(tracker, predictions, labels, state=None):
@@ -138,9 +139,8 @@ def test_each_group_has_its_own_calibration(rng, tracker):
     healthy, shifted = binary(rng, 600), binary(rng, 600, intercept=-1.5)
     pairs = map(np.concatenate, zip(healthy, shifted, strict=True))
     state = tracker.apply(tracker.start(), *pairs, np.repeat([0, 1], 600))
-    intercepts = [tracker.report(state, group).revision.intercept for group in (0, 1)]
-    assert intercepts == pytest.approx([0, -1.5], abs=0.25)
-    assert tracker.report(state, 2) is None
+    intercepts = {name: group.revision.intercept for name, group in tracker.report(state).groups.items()}
+    assert intercepts == pytest.approx({"A": 0, "B": -1.5}, abs=0.25)
 
 
 def test_certain_and_wrong_outputs_after_a_faultless_reference_stay_finite(rng):

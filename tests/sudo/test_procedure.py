@@ -19,7 +19,8 @@ def audit(simulation, **settings):
 
 
 def profile_with(discrepancy, count, classes=2):
-    return Profile(np.array(count, float), np.array(discrepancy), np.zeros(len(count)), 0.1, classes)
+    edges = np.linspace(0, 1, len(count) + 1)
+    return Profile(edges, np.array(count, float), np.array(discrepancy), np.zeros(len(count)), 0.1, classes)
 
 
 def test_the_authors_draws_give_the_authors_figures(shared, monkeypatch):

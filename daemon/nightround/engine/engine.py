@@ -67,6 +67,7 @@ class Engine:
                 baseline,
                 manifest.pool,
                 manifest.sessions_between_false_alarms * len(manifest.outputs),
+                manifest.groups,
             )
             for output, baseline in zip(manifest.outputs, bundle.statistics.outcomes, strict=True)
         ]

@@ -75,6 +75,8 @@ class OutcomeReport(BaseModel):
     observed_error: float
     recent_error: float
     revision: Revision | None
+    groups: dict[str, "OutcomeReport"] = {}
+    """In everyone's report, that of each subgroup with outcomes."""
 
 
 @dataclass(frozen=True)
@@ -97,9 +99,10 @@ class OutcomeTracker:
     baseline: OutcomeBaseline
     pool_size: int = 11
     sessions_between_false_alarms: float = 10_000
+    groups: tuple[str, ...] = ()
 
     def start(self) -> OutcomeState:
-        cohorts = [OutcomeTally() for _ in self.baseline.prior_means]
+        cohorts = [OutcomeTally() for _ in range(1 + len(self.groups))]
         return OutcomeState(cohorts=cohorts, wealth=self._fresh_detector().wealth.tolist())
 
     def apply(
@@ -129,16 +132,20 @@ class OutcomeTracker:
         """Lower the alarm and restart its test. What was learnt stays."""
         return OutcomeState(cohorts=state.cohorts, wealth=self.start().wealth)
 
-    def report(self, state: OutcomeState, group: int | None = None) -> OutcomeReport | None:
-        """Of everyone or of a group, or None until it has outcomes."""
-        tally = state.cohorts[0 if group is None else 1 + group]
-        if not tally.sessions:
-            return None
+    def report(self, state: OutcomeState) -> OutcomeReport | None:
+        """None until there are outcomes."""
+        everyone, *groups = state.cohorts
+        named = zip(self.groups, groups, strict=True)
+        reports = {name: self._report(tally, {}) for name, tally in named if tally.sessions}
+        return self._report(everyone, reports) if everyone.sessions else None
+
+    def _report(self, tally: OutcomeTally, groups: dict[str, OutcomeReport]) -> OutcomeReport:
         return OutcomeReport(
             sessions=tally.sessions,
             observed_error=tally.error / tally.sessions,
             recent_error=tally.recent_error,
             revision=self._revision(tally),
+            groups=groups,
         )
 
     def _fresh_detector(self) -> Detector:
@@ -157,7 +164,7 @@ class OutcomeTracker:
 
     def _groups_large_enough(self, batch: _Batch, group: Ints) -> list[int]:
         """Those that fill a pool, as must the rest: the total less the groups would give the rest away."""
-        sizes = {index: batch[group == index].sessions for index in range(len(self.baseline.prior_means) - 1)}
+        sizes = {index: batch[group == index].sessions for index in range(len(self.groups))}
         kept = sorted((index for index in sizes if sizes[index] >= self.pool_size), key=sizes.__getitem__)
         rest = batch[~np.isin(group, kept)].sessions
         return kept[1:] if 0 < rest < self.pool_size else kept

@@ -10,7 +10,18 @@ from nightround.bundle.specs import OutputSpec
 from nightround.engine.cohort import Cohort, Net
 from nightround.engine.outcomes import OutcomeReport
 from nightround.engine.state import Alarm, Counts
-from nightround.report.summary import Calibration, Estimate, Named, RaisedAlarm, Recent, Sessions, Share, Sudo
+from nightround.report.summary import (
+    Calibration,
+    Estimate,
+    Named,
+    Observed,
+    RaisedAlarm,
+    Recent,
+    Sessions,
+    Share,
+    Sudo,
+)
+from nightround.stats.sudo import MOST_OUTSIDE
 from nightround.vocabulary import MeasureKind
 
 
@@ -92,13 +103,19 @@ def calibration(reports: list[OutcomeReport | None], manifest: Manifest) -> Cali
         return (report.recent_error - manifest.measures[index].reference) / manifest.measures[index].tolerance
 
     index, report = max(known, key=lambda pair: rise(*pair))
+    worst_first = sorted(report.groups.items(), key=lambda named: -named[1].recent_error)
     return Calibration(
+        **dict(_observed(report)),
         measure=index,
-        outcomes=report.sessions,
-        observed_error=report.recent_error,
+        output=manifest.outputs[index].name if len(manifest.outputs) > 1 else None,
         unit=_unit(manifest.outputs[index]),
-        slope=report.revision.slope if report.revision else None,
-        intercept=report.revision.intercept if report.revision else None,
+        groups={name: _observed(group) for name, group in worst_first},
+    )
+
+
+def _observed(report: OutcomeReport) -> Observed:
+    return Observed(
+        outcomes=report.sessions, observed_error=report.recent_error, **dict(report.revision or {})
     )
 
 
@@ -157,6 +174,7 @@ def _sudo(net: Net, everyone: Cohort, bundle: Bundle) -> Sudo | None:
         mixed=None if now is None or then is None else _share(now, then),
         verdicts=list(profile.verdicts),
         discrepancies=[None if math.isnan(value) else value for value in profile.discrepancy.tolist()],
+        trusted=bool(net.mean("unfamiliar") <= everyone.baseline.unfamiliar + MOST_OUTSIDE),
     )
 
 

@@ -46,7 +46,7 @@ def _with_recent(reading: Reading, recent: Recent) -> Reading:
         error_high=worst.high,
         divergence=recent.divergence,
         unfamiliar_share=recent.unfamiliar.recent,
-        sudo=tuple(recent.sudo.verdicts) if recent.sudo else reading.sudo,
+        sudo=tuple(recent.sudo.verdicts) if recent.sudo and recent.sudo.trusted else reading.sudo,
     )
     if recent.subgroups and (group := recent.subgroups[0].group):
         reading = replace(reading, group=group.index, group_rise=recent.subgroups[0].rise)

@@ -46,7 +46,7 @@ def _as_text(file: Path, result: "Replayed") -> str:
     if result.whole:
         lines += [row for rows in screen.figure_rows(result.whole, "whole file") for row in rows]
     if summary.calibration:
-        lines += screen.calibration_rows(summary.calibration)
+        lines += [row for rows in screen.calibration_rows(summary.calibration) for row in rows]
     raised = [alarm.name for alarm in summary.alarms]
     notes = [
         *(

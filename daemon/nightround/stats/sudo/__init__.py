@@ -6,7 +6,18 @@ Kiyasseh, Cohen, Jiang and Altieri, Nature Communications 15:1808 (2024). See do
 from nightround.stats.sudo.exceedance import Exceedance
 from nightround.stats.sudo.probes import Metric
 from nightround.stats.sudo.procedure import Labelled, Sudo
-from nightround.stats.sudo.profile import INTERVALS, Profile, Verdict
+from nightround.stats.sudo.profile import INTERVALS, MOST_OUTSIDE, Profile, Verdict, equal_count_cuts
 from nightround.stats.sudo.row_probes import RowProbes
 
-__all__ = ["INTERVALS", "Exceedance", "Labelled", "Metric", "Profile", "RowProbes", "Sudo", "Verdict"]
+__all__ = [
+    "INTERVALS",
+    "MOST_OUTSIDE",
+    "Exceedance",
+    "Labelled",
+    "Metric",
+    "Profile",
+    "RowProbes",
+    "Sudo",
+    "Verdict",
+    "equal_count_cuts",
+]

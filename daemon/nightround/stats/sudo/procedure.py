@@ -1,5 +1,6 @@
 """The paper's procedure: give a range each label in turn, and see which label trains the better probe."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -7,7 +8,9 @@ import numpy as np
 
 from nightround.stats.arrays import Array, Floats, Ints
 from nightround.stats.sudo.probes import METRICS, Metric, probe_scores
-from nightround.stats.sudo.profile import INTERVALS, Profile, claimed_class, interval_of
+from nightround.stats.sudo.profile import INTERVALS, Profile, claimed_class, edges_of, interval_of
+
+MOST_RIVALS = 3  # so that the work grows with the number of classes, and not with its square
 
 
 class Labelled(NamedTuple):
@@ -32,7 +35,8 @@ class Sudo:
     train: Labelled
     heldout: Labelled
     metric: Metric = "auc"
-    intervals: int = INTERVALS
+    intervals: int | Sequence[float] = INTERVALS
+    """How many ranges of equal width, or the probabilities at which to cut."""
     draw_size: int = 10
     repeats: int = 5
     cutoff: float | None = None
@@ -42,7 +46,10 @@ class Sudo:
     def __post_init__(self) -> None:
         if self.metric not in METRICS:
             raise ValueError(f"the metric must be one of {', '.join(METRICS)}")
-        if self.intervals < 2 or self.repeats < 2 or self.draw_size < 1:
+        edges = edges_of(self.intervals)
+        if not ((edges >= 0) & (edges <= 1)).all():
+            raise ValueError("ranges must be cut at probabilities between 0 and 1")
+        if len(edges) < 3 or self.repeats < 2 or self.draw_size < 1:
             raise ValueError("SUDO needs at least 2 intervals, 2 repeats and 1 record a draw")
         _check(self.train.features, self.train.labels, self.heldout.features.shape[-1])
         _check(self.heldout.features, self.heldout.labels, self.train.features.shape[-1])
@@ -60,28 +67,30 @@ class Sudo:
         partners = self._draw_partners(probabilities.shape[1], rng)
         interval, claimed = interval_of(probabilities, self.intervals), claimed_class(probabilities)
         session = np.arange(len(features)) if session is None else session
+        edges = edges_of(self.intervals)
+        intervals = len(edges) - 1
         # For each claimed class and range: the records judged, their discrepancy and its standard error.
-        judged, means, errors = np.zeros((3, probabilities.shape[1], self.intervals))
+        judged, means, errors = np.zeros((3, probabilities.shape[1], intervals))
         pure: list[float] = []
         for claim in sorted(partners.keys() & set(claimed.tolist())):
-            cells = [
-                np.flatnonzero((claimed == claim) & (interval == index)) for index in range(self.intervals)
-            ]
+            cells = [np.flatnonzero((claimed == claim) & (interval == index)) for index in range(intervals)]
             draws = {index: self._draw(cell, session[cell], rng) for index, cell in enumerate(cells)}
             if not (full := {index: rows for index, rows in draws.items() if rows is not None}):
                 continue
             drawn, ranges = features[np.array(list(full.values()))], list(full)
-            contests = [self._contest(drawn, claim, rival, partners) for rival in partners if rival != claim]
+            likeliest = np.argsort(-probabilities[claimed == claim].sum(axis=0)).tolist()
+            rivals = [rival for rival in likeliest if rival in partners and rival != claim][:MOST_RIVALS]
+            contests = [self._contest(drawn, claim, rival, partners) for rival in rivals]
             pure += [advantage for _, advantage in contests]
             by_rival = np.array([discrepancies for discrepancies, _ in contests])
             closest = by_rival[by_rival.mean(axis=2).argmin(axis=0), np.arange(len(ranges))]
             judged[claim, ranges] = [len(cells[index]) for index in ranges]
             means[claim, ranges] = closest.mean(axis=1)
             errors[claim, ranges] = closest.std(axis=1, ddof=1) / np.sqrt(self.repeats)
-        count = np.bincount(interval, minlength=self.intervals).astype(float)
+        count = np.bincount(interval, minlength=intervals).astype(float)
         share = judged / np.where(judged.sum(axis=0) > count / 2, judged.sum(axis=0), np.nan)
         discrepancy, error = (share * means).sum(axis=0), np.linalg.norm(share * errors, axis=0)
-        return Profile(count, discrepancy, error, self._cutoff(pure), probabilities.shape[1])
+        return Profile(edges, count, discrepancy, error, self._cutoff(pure), probabilities.shape[1])
 
     def _cutoff(self, pure: list[float]) -> float:
         if self.cutoff is not None:

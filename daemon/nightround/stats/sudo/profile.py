@@ -1,5 +1,6 @@
 """SUDO's result: a discrepancy for each range of the model's probability, and what follows from it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,6 +9,7 @@ import numpy as np
 from nightround.stats.arrays import Bools, Floats, Ints
 
 INTERVALS = 10
+MOST_OUTSIDE = 0.25  # of records unlike the reference; probes that learnt there can say nothing about more
 Verdict = Literal["reliable", "mixed", "not assessable"]
 
 
@@ -22,20 +24,34 @@ def claimed_class(probabilities: Floats) -> Ints:
     return np.zeros(len(probabilities), np.intp) if two_classes else probabilities.argmax(axis=1)
 
 
-def interval_of(probabilities: Floats, intervals: int = INTERVALS) -> Ints:
-    """Ranges are of equal width and hold their upper edge. The first also holds 0."""
+def edges_of(intervals: int | Sequence[float]) -> Floats:
+    """From a number of ranges of equal width, or from the probabilities at which to cut."""
+    if isinstance(intervals, int | np.integer):
+        return np.arange(intervals + 1) / max(intervals, 1)
+    return np.unique([0.0, *intervals, 1.0])
+
+
+def equal_count_cuts(probabilities: Floats, intervals: int = INTERVALS) -> list[float]:
+    """Cuts that fill every range alike. Ranges of equal width leave an overconfident model's middle thin."""
+    cuts = np.quantile(ranked_probability(probabilities), edges_of(intervals)[1:-1], method="lower")
+    return [cut for cut in np.unique(cuts.round(6)).tolist() if 0 < cut < 1] or [0.5]
+
+
+def interval_of(probabilities: Floats, intervals: int | Sequence[float] = INTERVALS) -> Ints:
+    """Ranges hold their upper edge. The first also holds 0."""
     # The allowance keeps a vote share such as 0.3 in one range, be it stored in 32 bits or in 64.
-    return np.searchsorted(np.arange(1, intervals) / intervals + 1e-7, ranked_probability(probabilities))
+    return np.searchsorted(edges_of(intervals)[1:-1] + 1e-7, ranked_probability(probabilities))
 
 
 @dataclass(frozen=True)
 class Profile:
-    """Every array has an entry per range.
+    """`edges` run from 0 to 1. Every other array has an entry per range.
 
     Of two classes, a positive discrepancy says that the range looks like the first and a negative one like
     the second. Of more, a positive one says that it looks like the predicted class, and not like a rival.
     """
 
+    edges: Floats
     count: Floats
     discrepancy: Floats
     """NaN where the range is not assessable."""
@@ -45,11 +61,11 @@ class Profile:
 
     @property
     def low(self) -> Floats:
-        return np.arange(len(self.count)) / len(self.count)
+        return self.edges[:-1]
 
     @property
     def high(self) -> Floats:
-        return np.arange(1, len(self.count) + 1) / len(self.count)
+        return self.edges[1:]
 
     @property
     def assessable(self) -> Bools:
@@ -83,8 +99,7 @@ class Profile:
 
     def curve(self) -> tuple[Floats, Floats]:
         """Completeness and reliability as ranges are admitted, from the most confident inwards."""
-        index = np.arange(len(self.count))
-        depth = np.minimum(index, index[::-1]) if self.classes == 2 else index[::-1]
+        depth = (np.minimum(self.high, 1 - self.low) if self.classes == 2 else 1 - self.low).round(12)
         sides = [self.low < 0.5, self.high > 0.5] if self.classes == 2 else [self.high > 0]
         points = [(0.0, 1.0)]
         for deepest in np.unique(depth[self.count > 0]):

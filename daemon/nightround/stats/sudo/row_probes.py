@@ -11,7 +11,7 @@ import numpy as np
 
 from nightround.stats.arrays import Bools, Floats, Ints
 from nightround.stats.sudo.normal import normal_cdf
-from nightround.stats.sudo.profile import INTERVALS, Profile, claimed_class, interval_of
+from nightround.stats.sudo.profile import INTERVALS, Profile, claimed_class, edges_of, interval_of
 
 PARTNERS = 16
 FOLDS = 5
@@ -69,7 +69,9 @@ class RowProbes:
         enough = np.where(count >= FEWEST_IN_A_RANGE, count, np.nan)
         mean = (total / enough).clip(-1, 1)
         standard_error = np.sqrt((squares / enough - mean**2).clip(min=0) / (enough - 1))
-        return Profile(count.clip(min=0), mean, standard_error, self.cutoff, len(self.known))
+        return Profile(
+            edges_of(INTERVALS), count.clip(min=0), mean, standard_error, self.cutoff, len(self.known)
+        )
 
     def _rival(self, probabilities: Floats, claimed: Ints) -> Ints:
         eligible = self.known & (np.arange(len(self.known)) != claimed[:, np.newaxis])
