@@ -27,6 +27,10 @@ lint: $(OFFICE)/ready
 	$(OFFICE)/bin/mypy
 	$(OFFICE)/bin/lint-imports --no-cache
 
+demo-data: $(OFFICE)/ready
+	$(OFFICE)/bin/python -m pip install --quiet --upgrade --no-deps --target build/survset SurvSet==0.2.11
+	PYTHONPATH=build/survset $(OFFICE)/bin/python examples/remake_demo.py
+
 $(DEVICE)/ready: EXTRAS =
 $(OFFICE)/ready: EXTRAS = [dev]
 %/ready: pyproject.toml
