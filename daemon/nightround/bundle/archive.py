@@ -14,9 +14,10 @@ from nightround.stats.arrays import Array
 T = TypeVar("T")
 
 
-def pack(value: object) -> bytes:
+def pack(value: object, compressed: bool = True) -> bytes:
     buffer = io.BytesIO()
-    np.savez(buffer, allow_pickle=False, **dict(_flatten(value, "")))
+    save = np.savez_compressed if compressed else np.savez
+    save(buffer, allow_pickle=False, **dict(_flatten(value, "")))
     return buffer.getvalue()
 
 

@@ -34,7 +34,7 @@ class Scored:
         return None if self.fate[session] == VERIFIED else CAUSES[self.fate[session]]
 
     def to_bytes(self) -> bytes:
-        return archive.pack(self)
+        return archive.pack(self, compressed=False)
 
     @classmethod
     def from_bytes(cls, packed: bytes) -> "Scored":
