@@ -208,6 +208,11 @@ class Daemon:
         """What `status --json` prints, without the cost of a process."""
         return json.loads(json.dumps(View.of(self.state).as_json()))
 
+    @property
+    def causes(self):
+        """Why `coverage` is raised: one cause, or none."""
+        return [alarm["cause"] for alarm in self.status()["alarm_details"] if alarm["name"] == "coverage"]
+
     def settle(self, received=None):
         """Waits until nothing is waiting, and returns the status.
 

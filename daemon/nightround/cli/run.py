@@ -9,6 +9,7 @@ import click
 from nightround.errors import NightroundError
 
 PATH = click.Path(path_type=Path)
+NEVER_USED = ("pandas", "ssl", "lzma", "bz2")  # libraries load these if they can, at a cost of up to 45 MB
 
 
 @click.command()
@@ -36,7 +37,8 @@ def run(file: Path | None, **options: object) -> None:
         raise NightroundError(
             "The daemon needs Linux. On this system, try a bundle with `nightround replay`."
         )
-    sys.modules.setdefault("pandas", None)  # type: ignore[arg-type]  # sqlite-utils would load its 40 MB
+    for module in NEVER_USED:
+        sys.modules.setdefault(module, None)  # type: ignore[arg-type]  # None makes it count as absent
     from nightround.service import daemon
     from nightround.service.settings import load_settings
 

@@ -125,6 +125,8 @@ class Daemon:
         if now >= self._save_at:
             self._keeper.save()
             self._pace.saved(time.monotonic())
+            if self._activity.phase is Phase.IDLE:
+                memory.give_back()
 
     @property
     def _save_at(self) -> float:

@@ -36,6 +36,12 @@ def lock_memory() -> bool:
     return bool(_libc.mlockall(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT) == 0)
 
 
+def give_back() -> None:
+    """Returns freed memory to the system, which glibc would keep for the next backlog."""
+    if trim := getattr(_libc, "malloc_trim", None):
+        trim(0)
+
+
 def can_swap() -> bool:
     """Whether memory of this process that is not locked could be written to a disk."""
     if not SWAPS.exists() or len(SWAPS.read_text().splitlines()) < 2:  # the first line is a header

@@ -1,8 +1,8 @@
-"""When the daemon may next save. One session is counted on disk at once; a stream, every few seconds."""
+"""When the daemon may next save. One session is counted on disk at once; a stream, every second."""
 
 SHORTEST_GAP = 0.1
-SUSTAINED_GAP = 2.0  # keeps saving far below 1% of a core, and spares a flash disk
-BURST = 5
+SUSTAINED_GAP = 1.0  # spares the clinic's processor, and a flash disk
+BURST = 20
 
 
 class Pace:

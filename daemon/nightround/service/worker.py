@@ -18,6 +18,7 @@ from nightround.service.backlog import Waiting
 from nightround.service.settings import Settings
 
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+SECONDS_TO_LOAD = 120  # at least
 READ_BYTES = 256 << 10
 FIRST_TO_GO = "1000"  # when memory runs out, the kernel should end the worker, never the application
 
@@ -63,8 +64,12 @@ class Worker:
         return self._socket.fileno(), select.POLLIN | (select.POLLOUT if self._unsent else 0)
 
     @property
+    def _patience(self) -> float:
+        return self._timeout if self.ready else max(self._timeout, SECONDS_TO_LOAD)
+
+    @property
     def seconds_left(self) -> float:
-        return self._timeout - self.seconds_on_task
+        return self._patience - self.seconds_on_task
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -93,7 +98,7 @@ class Worker:
             self._received.clear()
             self.has_batch = False
         elif self.seconds_left <= 0:
-            raise WorkerLostError(f"it gave no answer in {self._timeout:g} s")
+            raise WorkerLostError(f"it gave no answer in {self._patience:g} s")
         return answer
 
     def end(self) -> None:
