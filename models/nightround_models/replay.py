@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from nightround.bundle import records
+from nightround.bundle.load import Bundle
 from nightround.engine import summarise
 from nightround.engine.admission import NO_GROUP, group_index
 from nightround.engine.engine import ClosedPool, Engine
-from nightround.engine.scored import CAUSES, VERIFIED
+from nightround.engine.scored import CAUSES, VERIFIED, Scored
 from nightround.engine.scoring import Scorer
 from nightround.report.summary import Recent, Summary
 from nightround.stats.arrays import Ints
@@ -77,7 +78,15 @@ def replay(scorer: Scorer, data: Dataset, outcomes: bool = False) -> Replayed:
         if outcomes:
             for batch in sender.batches(first + np.flatnonzero(scored.verified), final=last == data.sessions):
                 engine.add_outcomes(batch)
-    return Replayed(engine.summary(), _whole(engine), engine.take_news().pools, engine)
+    return _replayed(engine)
+
+
+def replay_scored(bundle: Bundle, scored: Scored) -> Replayed:
+    """From a fresh state, for sessions that the models have already scored."""
+    engine = Engine(bundle, seed=0)
+    engine.receive(len(scored))
+    engine.add(scored)
+    return _replayed(engine)
 
 
 def session_groups(scorer: Scorer, data: Dataset, first_rows: Ints) -> tuple[Ints, Ints]:
@@ -89,6 +98,10 @@ def session_groups(scorer: Scorer, data: Dataset, first_rows: Ints) -> tuple[Int
     group = np.array([NO_GROUP if index is None else index for index in indexes])
     fate = np.array([CAUSES.index(Cause.UNKNOWN_GROUP) if index is None else VERIFIED for index in indexes])
     return group[which], fate[which]
+
+
+def _replayed(engine: Engine) -> Replayed:
+    return Replayed(engine.summary(), _whole(engine), engine.take_news().pools, engine)
 
 
 def _whole(engine: Engine) -> Recent | None:
