@@ -75,11 +75,11 @@ def test_saving_the_same_open_pool_twice_tells_nothing_new(run):
 
 
 def test_decoys_leave_everyones_full_pool_and_stay_in_a_subgroups(run, scorer):
-    sessions = sessions_of(patients(11)[0], ["F"] * 11)
+    sessions = sessions_of(patients(44)[0], ["F"] * 44)
     engine = run(sessions[:4])
     engine.snapshot()
-    everyone, women = (pool.tally for pool in feed(engine, scorer, sessions[4:]).take_news().pools)
-    assert (everyone.decoys, women.decoys) == (0, 10)
+    everyone, *_, women = (pool.tally for pool in feed(engine, scorer, sessions[4:]).take_news().pools)
+    assert (everyone.decoys, women.decoys) == (0, 50)
     assert everyone.sums == pytest.approx(everyones_pools(run(sessions))[0], abs=1e-3)
 
 

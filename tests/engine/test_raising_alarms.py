@@ -85,8 +85,8 @@ def test_a_rare_drop_is_tolerated_and_a_run_of_them_is_not(run, scorer):
 
 
 def test_harm_to_a_small_group_is_found_before_it_shows_in_the_total(run):
-    x, _ = patients(660)
-    groups = np.where(np.arange(660) % 20 == 0, "F", "M")
+    x, _ = patients(1100)
+    groups = np.where(np.arange(1100) % 20 == 0, "F", "M")
     x[groups == "F"] = in_fahrenheit(x[groups == "F"])
     engine = run(sessions_of(x, groups.tolist()))
     assert raised(engine)["harm"].group.name == "F"

@@ -1,5 +1,6 @@
 """A run of pools: everyone's sessions, or those of one subgroup."""
 
+import math
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ import numpy as np
 
 from nightround.bundle.manifest import Manifest
 from nightround.engine import cells
-from nightround.engine.decoys import Decoys
+from nightround.engine.decoys import Decoys, pool_makeup
 from nightround.engine.state import CohortState
 from nightround.stats.alarms import Detector
 from nightround.stats.arrays import Floats
@@ -47,15 +48,16 @@ class Cohort:
         self.group = group
         self._manifest = manifest
         self._layout = cells.layout(manifest, subgroup=group is not None)
-        self._decoys = Decoys(self._cells(baseline.decoys), self._layout, manifest.pool - 1, rng)
+        self.size, decoys = pool_makeup(manifest, subgroup=group is not None)
+        self._decoys = Decoys(self._cells(baseline.decoys), self._layout, decoys, rng)
 
         self.tests = cells.sequential_tests(manifest, subgroup=group is not None)
         if group is None:
             self.tests.append(cells.Test(AlarmName.NOVELTY, Level.WATCH))  # judges each pool's traits whole
-        self.detector = Detector.fresh(_thresholds(self.tests, manifest))
+        self.detector = Detector.fresh(_sessions_between_false_alarms(self.tests, manifest) / self.size)
 
         self.pools = 0
-        self.recent: deque[Tally] = deque(maxlen=RECENT_POOLS)
+        self.recent: deque[Tally] = deque(maxlen=math.ceil(RECENT_POOLS * manifest.pool / self.size))
         self.total: Tally | None = None
         self._start_pool()
 
@@ -63,10 +65,10 @@ class Cohort:
         """Yields each pool as it fills, with the row of `scores` that filled it."""
         rows, start = self._cells(scores), 0
         while start < len(rows):
-            stop = min(len(rows), start + self._manifest.pool - self._sessions)
+            stop = min(len(rows), start + self.size - self._sessions)
             self._sums += rows[start:stop].sum(axis=0)
             self._sessions += stop - start
-            if self._sessions == self._manifest.pool:
+            if self._sessions == self.size:
                 yield stop - 1, self._close_pool()
             start = stop
 
@@ -132,10 +134,10 @@ class Cohort:
         return pool
 
 
-def _thresholds(tests: list[cells.Test], manifest: Manifest) -> Floats:
+def _sessions_between_false_alarms(tests: list[cells.Test], manifest: Manifest) -> Floats:
     """An alarm's tests share its budget. The subgroups, which split the sessions, take half of harm's."""
     alarms = [test.alarm for test in tests]
     sharers = [
         alarms.count(each) * (2 if each is AlarmName.HARM and manifest.groups else 1) for each in alarms
     ]
-    return np.array([each * manifest.sessions_between_false_alarms / manifest.pool for each in sharers])
+    return np.array([each * manifest.sessions_between_false_alarms for each in sharers])

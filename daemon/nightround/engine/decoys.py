@@ -7,11 +7,27 @@ therefore rounded coarsely. The cells that describe inputs are many, and are blu
 
 import numpy as np
 
+from nightround.bundle.manifest import Manifest
 from nightround.stats.arrays import Floats
 from nightround.stats.tally import Layout
+from nightround.vocabulary import MeasureKind
 
 TRAIT_BLUR = 3.0  # standard deviations of one record: about as much again as the decoys themselves
 FINEST_STEP = 2.0**-20
+
+
+def pool_makeup(manifest: Manifest, subgroup: bool) -> tuple[int, int]:
+    """How many sessions fill a pool, and how many decoys hide them.
+
+    Everyone's pool, a subgroup's, and everyone's less the other subgroups' are three views of one patient.
+    So that together they tell little more than the first, a subgroup has many more decoys, and longer pools
+    to bear their noise. Sensitivity and specificity in effect count the ill, and need the most.
+    """
+    others = manifest.pool - 1
+    if not subgroup:
+        return manifest.pool, others
+    counts_the_ill = any(measure.kind is not MeasureKind.ERROR for measure in manifest.measures)
+    return 4 * manifest.pool, (10 if counts_the_ill else 5) * others
 
 
 class Decoys:
