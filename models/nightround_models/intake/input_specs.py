@@ -1,6 +1,9 @@
 """Settles each input's shape from what the export allows and what the reference holds."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from nightround.bundle.specs import Columns, InputSpec, conformed
 from nightround.errors import NightroundError
@@ -16,7 +19,9 @@ from nightround_models.intake.inputs import (
     value_count,
     wrong_shape,
 )
-from nightround_models.recipe import InputKeys
+
+if TYPE_CHECKING:  # `replay` imports this package, and has no need of the recipe
+    from nightround_models.recipe import InputKeys
 
 SHORTEST_SIGNAL = 64  # a shorter row of values is taken for a table, however many axes wrap it
 

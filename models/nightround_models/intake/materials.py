@@ -1,7 +1,10 @@
 """Everything that a recipe names, read and checked against each other."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -17,7 +20,9 @@ from nightround_models.intake.inputs import describe_shape, read_inputs
 from nightround_models.intake.reading import all_labels, with_identities
 from nightround_models.intake.sources import certified_output, verifier_output
 from nightround_models.intake.trial import Trial, try_export
-from nightround_models.recipe import Recipe, VerifierKeys
+
+if TYPE_CHECKING:  # `replay` imports this package, and has no need of the recipe
+    from nightround_models.recipe import Recipe, VerifierKeys
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,9 @@
 """Finds each of the recipe's outputs among an export's tensors, and names its classes."""
 
+from __future__ import annotations
+
 from collections.abc import Collection
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,7 +15,9 @@ from nightround.stats.tasks import Kind
 from nightround.tables import fold
 from nightround_models.intake.files import listed
 from nightround_models.intake.trial import Trial
-from nightround_models.recipe import OutputKeys, SourceKeys
+
+if TYPE_CHECKING:  # `replay` imports this package, and has no need of the recipe
+    from nightround_models.recipe import OutputKeys, SourceKeys
 
 MOST_COLUMNS = 1000
 
