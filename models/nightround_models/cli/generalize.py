@@ -84,7 +84,7 @@ def generalize(
     from nightround_models.generalize import report
     from nightround_models.generalize.cohort import Shift
     from nightround_models.generalize.columns import Columns
-    from nightround_models.generalize.comparison import compare
+    from nightround_models.generalize.comparison import compare, draw_trials
     from nightround_models.generalize.objectives import ALGORITHMS, known_algorithms
     from nightround_models.generalize.preparation import make_cohort, read_sites
     from nightround_models.generalize.search import Search
@@ -102,9 +102,10 @@ def generalize(
     cohort = make_cohort(data, sites, say)
     if change:
         cohort = change.apply(cohort, sites, seed)
+    drawn = draw_trials(cohort, sites, trials, seed)
     out.mkdir(parents=True, exist_ok=True)
     with workers(jobs, cluster):
-        results = compare(cohort, sites, names, trials, Search(configurations, steps, seed), say)
+        results = compare(cohort, drawn, names, Search(configurations, steps, seed), say)
 
     setting = change.description if change else "no synthetic shift"
     title = (

@@ -67,6 +67,8 @@ class Shift:
     def __post_init__(self) -> None:
         if self.name not in DEFAULT_STRENGTH_AND_SPREAD and (self.strength, self.spread) != (None, None):
             raise NightroundError(f"{self.name} has no strength or spread. Leave those options out.")
+        if not np.isfinite([self.strength or 0, self.spread or 0]).all():
+            raise NightroundError("--strength and --spread must be finite numbers.")
         if self.name == "corrupted-label" and not all(0 <= flip <= 1 for flip in self.training_ends):
             raise NightroundError(
                 "The chance of a flipped label must stay between 0 and 1 at every site, but strength "

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import astuple, dataclass
+from math import ceil
 
 import jax
 import joblib
@@ -56,31 +57,35 @@ class _Score:
     gaps: shifts.FairnessGaps | None
 
 
+def draw_trials(cohort: Cohort, sites: Sites, count: int, seed: int) -> list[Trial]:
+    trials = [
+        draw_trial(sites, cohort.site, cohort.subject, cohort.positive, (seed, 1 + number))
+        for number in range(count)
+    ]
+    for trial in trials:
+        _check_usable(trial, cohort, sites)
+    return trials
+
+
 def compare(
     cohort: Cohort,
-    sites: Sites,
+    trials: Sequence[Trial],
     algorithms: Sequence[str],
-    trials: int,
     settings: Search,
     progress: Callable[[str], None],
 ) -> list[Result]:
     """A result for each algorithm under each selection rule, then one for each oracle."""
-    drawn = [
-        draw_trial(sites, cohort.site, cohort.subject, cohort.positive, (settings.seed, 1 + trial))
-        for trial in range(trials)
-    ]
-    for trial in drawn:
-        _check_usable(trial, cohort, sites)
     studies = [(name, TRAINING_DOMAINS) for name in algorithms]
     for oracle in ORACLES:
-        if all(_can_select(trial.splits[oracle], cohort) for trial in drawn):
+        if all(_can_select(trial.splits[oracle], cohort) for trial in trials):
             studies.append(("ERM", oracle))
         else:
             progress(f"Left out {oracle}: a site has too few subjects with each outcome to train on")
     # Each job compiles anew, so trials are parted only to occupy workers that would stand idle.
-    parts = np.array_split(range(trials), min(trials, -(-joblib.effective_n_jobs(None) // len(studies))))
-    jobs = [(*study, {int(at): drawn[at] for at in part}) for study in studies for part in parts]
-    progress(f"Training {len(studies) * trials * settings.configurations:,} networks")
+    jobs_per_study = min(len(trials), ceil(joblib.effective_n_jobs(None) / len(studies)))
+    parts = np.array_split(range(len(trials)), jobs_per_study)
+    jobs = [(*study, {int(at): trials[at] for at in part}) for study in studies for part in parts]
+    progress(f"Training {len(studies) * len(trials) * settings.configurations:,} networks")
     finished = joblib.Parallel(return_as="generator", batch_size=1)(
         joblib.delayed(_search_and_score)(*job, cohort, settings) for job in jobs
     )
@@ -155,7 +160,7 @@ _compiled_predict = jax.jit(Network.predict, static_argnums=0)
 
 def _predict(network: Network, weights: Floats, records: Floats, rows: Ints) -> Floats:
     """In blocks of one size, so that it is compiled once."""
-    blocks = np.resize(rows, (-(-len(rows) // PREDICTED_AT_ONCE), PREDICTED_AT_ONCE))
+    blocks = np.resize(rows, (ceil(len(rows) / PREDICTED_AT_ONCE), PREDICTED_AT_ONCE))
     return np.vstack([_compiled_predict(network, weights, records[block]) for block in blocks])[: len(rows)]
 
 

@@ -60,7 +60,7 @@ def _with_outcomes(data: Dataset, progress: Callable[[str], None]) -> Dataset:
     if not unknown.any():
         return data
     progress(f"Left out {np.count_nonzero(unknown):,} records without an outcome")
-    return data[~unknown]
+    return data[np.flatnonzero(~unknown)]
 
 
 def _match_sites(data: Dataset, sites: Sites) -> Array:

@@ -78,10 +78,11 @@ def write_plot(results: Sequence[Result], title: str, path: Path) -> None:
             label = f"Oracle: {ORACLE_NAMES[result.selection]}"
             style = "--" if result.selection == ORACLE else ":"
             axes.axhline(result.auroc_mean, color="0.3", linestyle=style, linewidth=1, label=label)
-    if axes.get_ylim()[0] < 0.5:
-        axes.axhspan(axes.get_ylim()[0], 0.5, color="0.93", zorder=0, label="Worse than chance")
+    bottom, top = axes.get_ylim()
+    if bottom < 0.5:
+        axes.axhspan(bottom, 0.5, color="0.93", zorder=0, label="Worse than chance")
     axes.set_title(title, fontsize=11, parse_math=False, wrap=True)
-    axes.set(ylabel="AUROC, mean and SD over trials", xlim=(-0.5, len(chosen) - 0.5))
+    axes.set(ylabel="AUROC, mean and SD over trials", xlim=(-0.5, len(chosen) - 0.5), ylim=(bottom, top))
     axes.spines[["top", "right"]].set_visible(False)
     figure.legend(loc="outside lower center", ncols=2, frameon=False)
     figure.savefig(path)

@@ -45,7 +45,8 @@ def train_across_sites(
     # A verifier that has met no faulty sensor errs along with the certified model, so every site gets some.
     layouts = {spec.name: Layout.of(train.inputs[spec.name], spec) for spec in inputs}
     simulator = Simulator(train, layouts, CORRUPTIONS.keys() - UNSEEN)
-    parts, origins = [encoding.transform(train.inputs)], [np.arange(len(train))]
+    parts = [encoding.transform(train.inputs)]
+    origins: list[Ints] = [np.arange(len(train))]
     for stream in simulator.streams(STREAMS, STREAM_SIZE, targets, rng):
         parts.append(encoding.transform(stream.inputs))
         origins.append(stream.rows)
