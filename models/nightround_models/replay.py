@@ -12,7 +12,7 @@ from nightround.engine.admission import NO_GROUP, group_index
 from nightround.engine.engine import ClosedPool, Engine
 from nightround.engine.scored import CAUSES, VERIFIED, Scored
 from nightround.engine.scoring import Scorer
-from nightround.report.summary import Recent, Summary
+from nightround.report.summary import RaisedAlarm, Recent, Summary
 from nightround.stats.arrays import Ints
 from nightround.vocabulary import Cause
 from nightround_models.dataset import Dataset
@@ -29,6 +29,8 @@ class Replayed:
     """The same figures over all verified sessions, where the summary has only the latest pools."""
     pools: list[ClosedPool]
     engine: Engine
+    raised: list[RaisedAlarm]
+    """In order, and again where an alarm grew graver."""
 
     @property
     def alarms(self) -> dict[str, int]:
@@ -101,7 +103,8 @@ def session_groups(scorer: Scorer, data: Dataset, first_rows: Ints) -> tuple[Int
 
 
 def _replayed(engine: Engine) -> Replayed:
-    return Replayed(engine.summary(), _whole(engine), engine.take_news().pools, engine)
+    news = engine.take_news()
+    return Replayed(engine.summary(), _whole(engine), news.pools, engine, news.alarms)
 
 
 def _whole(engine: Engine) -> Recent | None:

@@ -39,9 +39,13 @@ def observed_measures(
     )
 
 
-def true_rate(kind: MeasureKind, output: OutputSpec, predictions: Floats, data: Dataset) -> float:
-    """The error, or the miss rate, with each session counting once."""
+def true_rate(
+    kind: MeasureKind, output: OutputSpec, predictions: Floats, data: Dataset, mix: Floats | None = None
+) -> float:
+    """The error, or the miss rate, with each session counting once, or as much as `mix` says."""
     labels, weights = data.labels[output.name], session_weights(data.session)
+    if mix is not None:
+        weights = weights * mix[data.session]
     if kind is MeasureKind.ERROR:
         return float(np.average(output.task.loss(predictions, labels), weights=weights))
     missed, at_risk = misses(kind, output, predictions, (labels == output.positive).astype(float))
