@@ -13,7 +13,7 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 # `status` reports the level in its exit status. Any other failure ends the script.
-STRICT = """trap '[[ $BASH_COMMAND == "nightround status"* ]] || { echo "FAILED: $BASH_COMMAND"; exit 1; }' ERR\n"""
+STRICT = """trap '[[ $BASH_COMMAND == "nightround status"* ]] || exit 1' ERR\n"""
 
 
 def script_of(page):

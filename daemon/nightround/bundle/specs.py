@@ -148,5 +148,5 @@ class Columns(Spec):
     @property
     def roles(self) -> tuple[str, ...]:
         """The names of all that is not an input."""
-        labels = (name for names in self.labels.values() for name in names)
-        return ("y", *labels, self.session, self.subject, self.site, self.group, self.lengths)
+        labels = [name for names in self.labels.values() for name in names] or ["y"]
+        return (*labels, self.session, self.subject, self.site, self.group, self.lengths)

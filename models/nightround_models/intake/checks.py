@@ -20,17 +20,18 @@ from nightround_models.intake.sources import not_probabilities
 BEYOND_CHANCE = 5  # standard errors
 FEWEST_OF_A_CLASS = 10
 COPIED_SHARE = 0.05  # of the reference, beyond the records that are alike by chance
+SPLIT = "Split the data by subject, so that each is in one file."
 
 
 def refuse_infinite(inputs: Inputs, path: Path) -> None:
     for name, column in inputs.items():
-        infinite = records.map_blocks(
-            lambda block: np.isinf(block[""]).reshape(len(block[""]), -1).any(axis=1), {"": column}
-        )
+        infinite = np.zeros(len(column), bool)
+        for rows, block in records.blocks({name: column}):
+            infinite[rows] = np.isinf(block[name]).reshape(len(block[name]), -1).any(axis=1)
         if infinite.any():
             raise NightroundError(
-                f"{path}, record {infinite.argmax() + 1}: {name!r} has a value that is infinite, or too large "
-                "for the model's type. Correct it, or write NaN if it is missing."
+                f"{path}, record {infinite.argmax() + 1}: {name!r} has a value that is infinite, or too "
+                "large for the model's type. Correct it, or write NaN if it is missing."
             )
 
 
@@ -38,8 +39,8 @@ def refuse_shared_subjects(train: Dataset, reference: Dataset, paths: str) -> No
     trained_on = {plain(str(subject)) for subject in np.unique(train.subject).tolist()}
     if shared := [each for each in np.unique(reference.subject).tolist() if plain(str(each)) in trained_on]:
         raise NightroundError(
-            f"{len(shared):,} of the subjects are in both {paths}: {listed(shared, 3)}. The verifiers would look "
-            "better on the reference than on new patients. Split the data by subject, so that each is in one file."
+            f"{len(shared):,} of the subjects are in both {paths}: {listed(shared, 3)}. The verifiers "
+            f"would look better on the reference than on new patients. {SPLIT}"
         )
 
 
@@ -52,7 +53,7 @@ def refuse_copied_records(train: Dataset, reference: Dataset, paths: str) -> Non
     if copied / len(reference) > by_chance + noise + COPIED_SHARE:
         raise NightroundError(
             f"{copied:,} of the {len(reference):,} reference records are in both {paths}. The reference must "
-            "never be trained on. Split the data by subject, so that each is in one file."
+            f"never be trained on. {SPLIT}"
         )
 
 
@@ -78,8 +79,8 @@ def check_groups(reference: Dataset, groups: Sequence[str], path: Path) -> Itera
         )
     if others := sorted(present - set(groups)):
         yield (
-            f"The reference also has the group {listed(others, 5)}. The device drops a session of a group that "
-            "is not declared, so add it to `groups` or send such sessions without one."
+            f"The reference also has the group {listed(others, 5)}. The device drops a session of a group "
+            "that is not declared, so add it to `groups` or send such sessions without one."
         )
 
 

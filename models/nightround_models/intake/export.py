@@ -98,8 +98,8 @@ def _parse(path: Path) -> tuple[bytes, Any]:
 def _port(node: Any, path: Path) -> Port:
     if not NUMERIC.fullmatch(node.type):
         raise NightroundError(
-            f"{path}: the input {node.name!r} takes {node.type}, and the monitor takes only arrays of numbers. "
-            "Export the model from the step after its text has been encoded."
+            f"{path}: the input {node.name!r} takes {node.type}, and the monitor takes only arrays of "
+            "numbers. Export the model from the step after its text has been encoded."
         )
     shape = tuple(size if isinstance(size, int) and size > 0 else None for size in node.shape)
     return Port(node.name, numpy_dtype(node.type), shape)

@@ -99,7 +99,7 @@ class Arrays:
         try:
             with np.load(self.source, allow_pickle=False) as archive:
                 return np.asarray(archive[alike[0]])
-        except (ValueError, *DAMAGE) as error:
+        except (ValueError, OSError, KeyError, *DAMAGE) as error:
             if "Object arrays" not in str(error):
                 raise self._damaged() from None
             raise NightroundError(

@@ -135,7 +135,7 @@ def _split_table(file: DataFile, specs: Sequence[InputSpec], columns: Columns) -
             "Check the file, and `inputs` under [columns] in the recipe."
         )
     parts = np.split(table, np.cumsum(sizes)[:-1], axis=1)
-    return [part.reshape(len(table), *spec.shape) for part, spec in zip(parts, specs, strict=True)]  # type: ignore[arg-type]
+    return [part.reshape(len(table), *spec.shape) for part, spec in zip(parts, specs, strict=True)]
 
 
 def _in_shape(array: Array, spec: InputSpec, source: str) -> Array:

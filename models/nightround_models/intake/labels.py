@@ -7,7 +7,7 @@ import numpy as np
 from nightround.bundle.specs import Columns, OutputSpec
 from nightround.errors import NightroundError
 from nightround.stats.arrays import Array, Floats, Ints
-from nightround.tables import is_missing
+from nightround.tables import fold, is_missing
 from nightround_models.intake.files import Arrays, DataFile, listed
 
 NO_LABEL = "is not a label. Give every record its true outcome, or remove those that have none."
@@ -23,7 +23,9 @@ def label_names(file: DataFile, output: OutputSpec, columns: Columns, alone: boo
     ]
     if output.kind != "classification":
         choices.append(output.classes)
-    return next((names for names in choices if names and all(map(file.has, names))), ())
+    inputs = set(map(fold, columns.inputs))
+    usable = (names for names in choices if names and inputs.isdisjoint(map(fold, names)))
+    return next((names for names in usable if all(map(file.has, names))), ())
 
 
 def no_labels(file: DataFile, output: OutputSpec, columns: Columns, alone: bool) -> NightroundError:
@@ -43,7 +45,7 @@ def read_labels(file: DataFile, names: Sequence[str], output: OutputSpec) -> Arr
     if not (single := one_hot.sum(axis=1) == 1).all():
         problem = 'belongs to a row that does not mark one class. Correct it, or set task = "multilabel".'
         raise file.error(int(single.argmin()), names[0], problem)
-    return _columns_of(output, names)[one_hot.argmax(axis=1)]
+    return np.asarray(_columns_of(output, names)[one_hot.argmax(axis=1)])
 
 
 def _columns_of(output: OutputSpec, names: Sequence[str]) -> Ints:

@@ -55,6 +55,8 @@ def prepare(recipe: Recipe) -> Materials:
     asked = _asked_columns(recipe)
     file = open_data(recipe.reference, [*asked.inputs, *asked.roles, *recipe.channels, *names])
     _require_named(file, recipe)
+    if leaked := [name for names in asked.labels.values() for name in names if name in asked.inputs]:
+        raise NightroundError(f"{listed(leaked)} is named as a label and as an input. Correct the recipe.")
     inputs, columns = settle_inputs(export, file, asked, [recipe.input_keys(name) for name in names])
     values = read_inputs(file, inputs, columns)
     checks.refuse_infinite(values, recipe.reference)

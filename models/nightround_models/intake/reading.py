@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from nightround.bundle.specs import Columns, InputSpec, OutputSpec, match_classes
-from nightround.stats.arrays import Array
+from nightround.stats.arrays import Array, Ints
 from nightround.tables import is_missing
 from nightround_models.dataset import Dataset, number_in_order
 from nightround_models.intake.files import Arrays, DataFile, open_data
@@ -34,9 +34,7 @@ def read_plain(path: Path | str) -> Dataset:
     x, y = file.numbers("x"), file.array("y")
     x = x.reshape(-1, 1) if x.ndim == 1 else x
     if file.has("lengths"):
-        longest = read_lengths(file, "lengths", max(x.shape[1:])).max()
-        axis = x.shape[1:].index(min(size for size in x.shape[1:] if size >= longest))
-        x = unpadded(x, axis, file, "lengths")
+        x = unpadded(x, _padded_axis(x, read_lengths(file, "lengths", max(x.shape[1:]))), file, "lengths")
     return with_identities(file, {"x": x}, {"y": y}, Columns())
 
 
@@ -58,7 +56,7 @@ def with_identities(
     file: DataFile, inputs: dict[str, Array], labels: dict[str, Array], columns: Columns
 ) -> Dataset:
     subject = _filled(file, columns.subject) if file.has(columns.subject) else None
-    session = np.arange(len(next(iter(inputs.values()))))
+    session: Ints = np.arange(len(next(iter(inputs.values()))))
     if file.has(columns.session):
         session = number_in_order(_filled(file, columns.session))
         if subject is not None:  # visits are often numbered from 1 for each subject
@@ -73,11 +71,26 @@ def with_identities(
     )
 
 
+def _padded_axis(x: Array, lengths: Ints) -> int:
+    """The axis along which the shortest record ends in one repeated value; of several, the longest."""
+    shortest = x[lengths.argmin()]
+
+    def evidence(axis: int) -> tuple[bool, int]:
+        tail = np.moveaxis(shortest, axis, 0)[lengths.min() :]
+        return len(np.unique(tail)) == 1, shortest.shape[axis]
+
+    return max((axis for axis, size in enumerate(shortest.shape) if size >= lengths.max()), key=evidence)
+
+
 def _filled(file: DataFile, name: str) -> Array:
+    """Identifiers of subjects or sessions, in which letter case does not count."""
     identifiers = file.identifiers(name)
-    if identifiers.dtype.kind == "U" and (blank := identifiers == "").any():
+    if identifiers.dtype.kind != "U":
+        return identifiers
+    distinct, index = np.unique(identifiers, return_inverse=True)
+    if (blank := np.array([is_missing(text) for text in distinct.tolist()])[index]).any():
         raise file.error(int(blank.argmax()), name, "does not say whose record this is. Fill it in.")
-    return identifiers
+    return np.array([text.casefold() for text in distinct.tolist()])[index]
 
 
 def _groups(file: DataFile, columns: Columns) -> Array:

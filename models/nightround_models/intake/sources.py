@@ -31,8 +31,8 @@ def certified_output(
     source, width = _locate(trial, name, keys.task, keys, place, reserved)
     if keys.classes and len(keys.classes) != width:
         raise NightroundError(
-            f"`classes` has {len(keys.classes)} names, but the output {source.tensor!r} of {trial.export.path} "
-            f"has {width} columns. Give one name for each, {place}."
+            f"`classes` has {len(keys.classes)} names, but the output {source.tensor!r} of "
+            f"{trial.export.path} has {width} columns. Give one name for each, {place}."
         )
     spec = OutputSpec(
         name=name,

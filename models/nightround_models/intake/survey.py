@@ -28,7 +28,7 @@ USUAL_NAMES = {
     "session": ("session", "session_id", "visit", "visit_id", "encounter_id", "stay_id"),
     "site": ("site", "site_id", "hospital", "centre", "center"),
 }
-USUAL_LABELS = ("y", "label", "labels", "target", "outcome", "class")
+USUAL_LABELS = ("label", "labels", "target", "outcome", "class")
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ def survey(model: Path, path: Path, labels: Sequence[str], inputs: Sequence[str]
     """`labels` and `inputs` are names in the file, where the user has given them."""
     export = Export.load(model)
     ports = [port.name for port in export.inputs]
-    file = open_data(path, [*labels, *inputs, *ports, *USUAL_LABELS, *USUAL_NAMES["subject"]])
+    file = open_data(path, [*labels, *inputs, *ports, "y", *USUAL_LABELS, *USUAL_NAMES["subject"]])
     taken = set(map(fold, (*ports, *inputs, *labels)))
     roles = {
         role: name
@@ -91,7 +91,8 @@ def _likely_labels(file: DataFile, export: Export, columns: Columns) -> list[str
     spare = [name for name in file.names if fold(name) not in map(fold, (*ports, *columns.inputs))]
     by_output = [name for name in spare if name.lower().startswith("y_") or name in export.outputs]
     usual = [name for name in spare if fold(name) in USUAL_LABELS]
-    found = ["y"] if file.has("y") else by_output or usual[:1]
+    y_is_coordinate = isinstance(file, Sheet) and file.has("x") and (usual or file.has("z"))
+    found = ["y"] if "y" in map(fold, spare) and not y_is_coordinate else by_output or usual[:1]
     if not found and (columns.inputs or all(map(file.has, ports))):
         left = [name for name in spare_columns(file, columns) if name in spare]
         found = left if len(left) == 1 else []
@@ -117,8 +118,8 @@ def _outputs(trial: Trial, file: DataFile, labels: Sequence[str], values: Inputs
         }
         if not fitting:
             raise NightroundError(
-                f"No output of {trial.export.path} gives probabilities, logits or values that fit the labels in "
-                f"{listed(label)}. Its outputs are {listed(trial.export.outputs)}. Check --label, and the export."
+                f"No output of {trial.export.path} gives probabilities, logits or values that fit the labels "
+                f"in {listed(label)}. Its outputs are {listed(trial.export.outputs)}. Check --label."
             )
         tensor = max(fitting, key=lambda each: _plausibility(trial.returned[each].values, fitting[each]))
         free.remove(tensor)
@@ -140,7 +141,9 @@ def _truth(file: DataFile, label: Sequence[str]) -> Array:
 
 def _distinct(truth: Array) -> list[str]:
     spelt = (f"{value:g}" if truth.ndim > 1 else value for value in np.unique(truth).tolist())
-    return list({plain(text): text for text in spelt if not is_missing(text)}.values())
+    return list(
+        {plain(text): text for text in spelt if plain(text) == "none" or not is_missing(text)}.values()
+    )
 
 
 def _kind(truth: Array, returned: Array) -> Kind | None:

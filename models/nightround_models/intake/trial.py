@@ -83,9 +83,9 @@ def _feeding(export: Export, specs: Sequence[InputSpec], renamed: Mapping[str, s
         flat = (math.prod(ours),) if FREE not in ours else ours
         if not (fit := record_shape(port, ours) or record_shape(port, flat)):
             raise NightroundError(
-                f"{export.path} takes {port.name!r} in the shape {describe_shape(port.shape)}, but the records "
-                f"have the shape {describe_shape(spec.shape)}. Export it for the same records as the certified "
-                "model, with a batch of 1 or a dynamic one."
+                f"{export.path} takes {port.name!r} in the shape {describe_shape(port.shape)}, but the "
+                f"records have the shape {describe_shape(spec.shape)}. Export it for the same records as the "
+                "certified model, with a batch of 1 or a dynamic one."
             )
         shape = fit[0]
         inputs[port.name] = spec.name

@@ -1,0 +1,183 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from nightround.bundle.specs import Columns, InputSpec, OutputSpec
+from nightround.errors import NightroundError
+from nightround_models import intake
+
+INPUTS = [InputSpec(name="x", shape=(2,))]
+OUTPUTS = [OutputSpec(name="output", kind="classification", width=2, classes=("0", "1"), tolerance=0.05)]
+COLUMNS = Columns(inputs=("temp", "smoker"), groups=("F", "M"))
+X = np.array([[36.5, 1], [np.nan, 0], [38, 0]], np.float32)
+
+
+def read(path, columns=COLUMNS, labelled=True, inputs=INPUTS):
+    return intake.read_dataset(path, inputs, OUTPUTS, columns, labelled)
+
+
+def assert_is_the_sample(data):
+    np.testing.assert_array_equal(data.inputs["x"], X, strict=True)
+    assert data.labels["output"].tolist() == [1, 0, 0]
+    assert data.session.tolist() == [0, 1, 0]
+    assert data.group.tolist() == ["F", "", "F"]
+
+
+@pytest.mark.parametrize("columns", [COLUMNS, Columns(groups=("F", "M"))], ids=["named", "in order"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "temp,smoker,y,session,group\n36.5,1,1,b,F\n,0,0,a,\n38,0,0,b,F\n",
+        ",temp,smoker,y,session,group\n0,36.5,True,1.0,7,F\n1,NaN,False,0.0,3,NaN\n2,38,False,0.0,7,F\n",
+        "\ufeffExport;;\r\n\r\nGroup;Session;Y;Temp;Smoker\r\n"
+        "f;b;Yes;36,5;1\r\nNA;a;no;NA;0\r\nF ;b;No;38;0\r\n;;\r\n",
+        "temp,smoker,y,subject,session,group\n36.5,1,1,P2,1,F\n,0,0,P1,1,\n38,0,0,P2,1,F\n",
+        "temp,smoker,y,session,group\n36.5,1,1,b,F\n,0,0,a,\n38,0,0,B,F\n",
+    ],
+)
+def test_a_csv_reads_the_same_however_it_was_saved(tmp_path, text, columns):
+    (tmp_path / "data.csv").write_text(text, newline="")
+    assert_is_the_sample(read(tmp_path / "data.csv", columns))
+
+
+@pytest.mark.parametrize(
+    "arrays",
+    [
+        {"x": X, "y": [1, 0, 0], "session": [9, 4, 9]},
+        {"X": np.asfortranarray(X, ">f8"), "Y": [[1.0], [0.0], [0.0]], "session": [b"b", b"a", b"b"]},
+        {"x": X[:, np.newaxis], "y": [True, False, False], "session": [2.0, 1.0, 2.0]},
+        {"temp": X[:, 0], "smoker": X[:, 1] > 0, "y": [[0, 1], [1, 0], [1, 0]], "session": ["b", "a", "b"]},
+    ],
+)
+def test_an_npz_reads_the_same_however_it_was_saved(office, arrays):
+    assert_is_the_sample(read(office.data(**arrays, group=["f", "", "F"])))
+
+
+def test_labels_are_required_ignored_or_taken_if_there(office):
+    bare, labelled = office.data("bare", x=X), office.data(x=X, y=[1, 0, 0])
+    assert read(bare, labelled=None).labels == read(labelled, labelled=False).labels == {}
+    assert read(labelled, labelled=None).labels["output"].tolist() == [1, 0, 0]
+    with pytest.raises(NightroundError, match="no array 'y' with the true outcomes"):
+        read(bare)
+
+
+@pytest.mark.parametrize(
+    ("arrays", "message"),
+    [
+        ({"x": X, "y": [1, 0]}, "'y' has 2 rows and 'x' has 3"),
+        ({"x": X, "y": [1, 0, np.nan]}, r"y\[2\]: nan is not a label"),
+        ({"x": X, "y": [1, 2, 1]}, r"y\[1\]: 2 is not one of the classes"),
+        ({"x": X, "y": [[1, 1], [0, 1], [1, 0]]}, "does not mark one class"),
+        ({"x": X, "y": [1, 0, 0], "session": [1, np.nan, 2]}, r"session\[1\]"),
+        ({"x": X.astype(object)}, "Python objects"),
+        ({"x": X.astype(str)}, "not numbers"),
+        ({"x": X[:0]}, "is empty"),
+        ({"arr_0": X}, "needs an array 'x', and has: 'arr_0'"),
+        ({"x": X.T}, r"shape \[3\], but the model's input 'x' takes \[2\]"),
+    ],
+)
+def test_a_faulty_npz_is_refused_with_its_cause(office, arrays, message):
+    with pytest.raises(NightroundError, match=message):
+        read(office.data(**arrays))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("temp,smoker,y\n36,1,1\n37,0,\n", "line 3, column 'y': '' is not a label"),
+        ("temp,smoker,y\n36,1,1\nhigh,0,0\n", "line 3, column 'temp': 'high' is not a number"),
+        ("temp,y\n36,1\n", "no column 'smoker'"),
+        ("temp,smoker,y\n", "no rows"),
+    ],
+)
+def test_a_faulty_csv_is_refused_with_its_line(tmp_path, text, message):
+    (tmp_path / "data.csv").write_text(text)
+    with pytest.raises(NightroundError, match=message):
+        read(tmp_path / "data.csv")
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_a_damaged_npz_is_never_misread_and_never_crashes(tmp_path, save):
+    save(path := tmp_path / "data.npz", x=X, y=[1, 0, 0])
+    whole, refused = path.read_bytes(), 0
+    for at in range(len(whole)):
+        path.write_bytes(whole[:at] + bytes([whole[at] ^ 0x55]) + whole[at + 1 :])
+        try:
+            np.testing.assert_array_equal(read(path).inputs["x"], X)
+        except NightroundError:
+            refused += 1
+    assert refused > len(whole) / 2
+
+
+def test_channels_last_for_a_channels_first_model_says_to_transpose(office):
+    with pytest.raises(NightroundError, match=r"np\.transpose"):
+        read(office.data(x=np.zeros((2, 8, 8, 3))), inputs=[InputSpec(name="x", shape=(3, 8, 8))])
+
+
+def test_padding_is_cut_off_even_if_it_is_nan_and_the_model_takes_integers(office):
+    specs = [InputSpec(name="x", dtype="int16", shape=(1, None))]
+    data = read(office.data(x=[[1, 2, 3], [4, np.nan, np.nan]], lengths=[3, 1]), labelled=False, inputs=specs)
+    assert [record.tolist() for record in data.inputs["x"]] == [[[1, 2, 3]], [[4]]]
+    for lengths in ([3, 0], [3, 4], [3, 1.5]):
+        with pytest.raises(NightroundError, match=r"lengths\[1\]: \S+ is not a length"):
+            read(office.data(x=np.ones((2, 3)), lengths=lengths), labelled=False, inputs=specs)
+
+
+def test_a_plain_file_needs_no_model(office):
+    data = intake.read_plain(office.data(x=np.ones((2, 9, 4)), lengths=[4, 2], y=["a", "b"], site=[1, 2]))
+    assert [record.shape for record in data.inputs["x"]] == [(4, 4), (2, 4)]
+    assert (data.labels["y"].tolist(), data.site.tolist()) == (["a", "b"], ["1", "2"])
+
+
+def test_reading_imports_no_office_library(office):
+    code = (
+        "import sys; from nightround_models import intake; intake.read_plain(sys.argv[1]);"
+        "print({'onnx', 'scipy', 'sklearn', 'nightround_models.recipe'} & set(sys.modules))"
+    )
+    path = office.data(x=X, y=[1, 0, 0])
+    assert subprocess.check_output([sys.executable, "-c", code, path], text=True) == "set()\n"
+
+
+def test_a_subject_in_both_files_is_refused_however_it_is_spelt(softmax_office, x):
+    softmax_office.data(x=x, y=x.argmax(axis=1), subject=np.arange(120))
+    softmax_office.data("train", x=x + 1, y=x.argmax(axis=1), subject=[f"{n:04}" for n in range(119, 239)])
+    with pytest.raises(
+        NightroundError, match=r"1 of the subjects .* both train .* reference .*: 119\. .*Split"
+    ):
+        softmax_office.prepare(train="train.npz")
+
+
+def test_copied_records_are_refused_but_coarse_ones_may_repeat(softmax_office, x):
+    softmax_office.data("train", x=x[:30], y=x[:30].argmax(axis=1))
+    with pytest.raises(NightroundError, match="30 of the 120 reference records are in both"):
+        softmax_office.prepare(train="train.npz")
+    for name, part in (("train", x[:60]), ("reference", x[60:])):
+        softmax_office.data(name, x=part.round(), y=part.argmax(axis=1), session=np.arange(60))
+    assert len(softmax_office.prepare(train="train.npz").train) == 60
+
+
+def test_a_share_of_the_subjects_can_be_set_aside_for_training(softmax_office, x):
+    softmax_office.data(x=x, y=x.argmax(axis=1), subject=np.arange(120) // 3)
+    materials = softmax_office.prepare(train_share=0.25)
+    assert (len(materials.train), len(materials.reference)) == (30, 90)
+    assert not set(materials.train.subject) & set(materials.reference.subject)
+
+
+def test_groups_and_named_columns_must_be_in_the_reference(softmax_office, x):
+    with pytest.raises(NightroundError, match="has no `group`"):
+        softmax_office.prepare(groups=["F"])
+    with pytest.raises(NightroundError, match="no array 'mrn', which the recipe names as `subject`"):
+        softmax_office.prepare('[columns]\nsubject = "mrn"')
+    softmax_office.data(x=x, y=x.argmax(axis=1), group=np.resize(["f", "X"], 120))
+    with pytest.raises(NightroundError, match="no record of the group 'M'"):
+        softmax_office.prepare(groups=["F", "M"])
+    assert "also has the group 'X'" in softmax_office.prepare(groups=["F"]).notes[0]
+
+
+def test_an_infinite_value_is_refused(softmax_office, x):
+    x[4, 1] = np.inf
+    softmax_office.data(x=x, y=x.argmax(axis=1))
+    with pytest.raises(NightroundError, match=r"record 5: .* infinite"):
+        softmax_office.prepare()

@@ -1,0 +1,250 @@
+"""Graphs in the shapes that scikit-learn, PyTorch and Keras export, checked against the source model."""
+
+import numpy as np
+import onnx
+import pytest
+from scipy.special import expit, softmax
+from skl2onnx import to_onnx
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.multioutput import MultiOutputClassifier
+from sklearn.naive_bayes import GaussianNB
+
+from nightround.errors import NightroundError
+
+NAMES = np.array(["suspect", "normal", "pathological"])
+
+
+def close(actual, expected):
+    np.testing.assert_allclose(actual, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("zipmap", [True, False])
+@pytest.mark.parametrize("classes", [NAMES, np.array([10, 2, 1])], ids=["names", "numbers"])
+@pytest.mark.parametrize(
+    "kind", [LogisticRegression, GaussianNB, lambda: RandomForestClassifier(3, random_state=0)]
+)
+def test_scikit_learn_classifiers_bring_their_class_names(office, x, kind, classes, zipmap):
+    y = classes[x.argmax(axis=1)]
+    model = kind().fit(x, y)
+    office.model(to_onnx(model, x[:1], options={"zipmap": zipmap}))
+    office.data(x=x, y=y)
+    materials = office.prepare()
+    assert materials.outputs[0].classes == tuple(map(str, model.classes_))
+    assert (model.classes_[materials.reference.labels["output"]] == y).all()
+    close(office.predict(materials), model.predict_proba(x))
+
+
+def test_classes_may_be_listed_in_any_order_and_each_verifier_has_its_own(office, x):
+    y = NAMES[x.argmax(axis=1)]
+    model = LogisticRegression().fit(x, y)
+    office.model(to_onnx(model, x[:1]))
+    office.graph("(float[1, 3] input) => (float[1, 3] out)", "out = Identity(input)", "torch")
+    office.data(x=x, y=y)
+    entry = '{path = "torch.onnx", logits = true, classes = ["suspect", "normal", "pathological"]}'
+    materials = office.prepare(
+        f'verifiers = ["model.onnx", {entry}]', verifiers=None, classes=["Pathological", "Suspect", "Normal"]
+    )
+    assert (materials.reference.labels["output"] == (x.argmax(axis=1) + 1) % 3).all()
+    close(office.predict(materials), model.predict_proba(x)[:, [1, 2, 0]])
+    close(office.predict(materials, materials.verifiers[0]), model.predict_proba(x)[:, [1, 2, 0]])
+    close(office.predict(materials, materials.verifiers[1]), softmax(x, axis=1)[:, [2, 0, 1]])
+
+
+def test_the_threshold_refers_to_the_positive_class_even_if_the_model_has_it_first(office, x):
+    y = np.where(x[:, 0] > 0.5, "dead", "survived")
+    model = LogisticRegression().fit(x, y)
+    office.model(to_onnx(model, x[:1]))
+    office.data(x=x, y=y)
+    with pytest.raises(NightroundError, match="Set `positive` to one of 'dead', 'survived'"):
+        office.prepare(threshold=0.2)
+    materials = office.prepare(threshold=0.2, positive="dead")
+    (output,) = materials.outputs
+    assert ((materials.reference.labels["output"] == output.positive) == (y == "dead")).all()
+    called = output.task.decide(office.predict(materials)) == output.positive
+    assert (called == (model.predict_proba(x)[:, 0] > 0.2)).all()
+
+
+def test_a_pipeline_with_an_input_for_each_column_reads_a_csv_by_name(office, x):
+    table = np.column_stack([x[:, 0], np.arange(len(x)) % 4])
+    office.graph(
+        "(float[N, 1] temp, int64[N, 1] beds) => (float[N, 1] variable)",
+        "count = Cast<to = 1>(beds) twice = Add(temp, temp) variable = Add(twice, count)",
+    )
+    rows = [f"{beds:.0f},{2 * temp + beds},{temp}" for temp, beds in table]
+    (office.folder / "reference.csv").write_text("\n".join(["Beds,y,Temp", *rows]))
+    materials = office.prepare(task="regression", reference="reference.csv")
+    assert [spec.dtype for spec in materials.inputs] == ["float32", "int64"]
+    close(office.predict(materials), materials.reference.labels["output"])
+
+
+def test_a_float64_regression_of_two_targets(office, x):
+    x = x.astype(float)
+    model = LinearRegression().fit(x, x[:, :2])
+    office.model(to_onnx(model, x[:1]))
+    office.data(x=x, y=x[:, :2])
+    materials = office.prepare(task="regression")
+    assert materials.inputs[0].dtype == "float64"
+    close(office.predict(materials), x[:, :2])
+
+
+@pytest.mark.parametrize(
+    "model", [MultiOutputClassifier(LogisticRegression()), RandomForestClassifier(3, random_state=0)]
+)
+def test_scikit_learn_multilabel(office, x, model):
+    y = (x > 0).astype(int)
+    office.model(to_onnx(model.fit(x, y), x[:1], options={"zipmap": False}))
+    office.data(x=x, y=y)
+    close(office.predict(office.prepare(task="multilabel")), np.array(model.predict_proba(x))[:, :, 1].T)
+
+
+@pytest.mark.parametrize(
+    ("signature", "body", "singly"),
+    [
+        ("(float[N, 3] x) => (float[N, 3] z)", "z = Identity(x)", False),
+        ("(float[1, 3] x) => (float[1, 3] z)", "z = Identity(x)", True),
+        ("(float[3] x) => (float[3] z)", "z = Identity(x)", True),
+        ("(float[N, 1, 3] x) => (float[N, 3] z)", "z = Flatten(x)", False),
+        ("(float16[N, 3] x) => (float[N, 3] z)", "z = Cast<to = 1>(x)", False),
+        ("(float[N, 3] x) => (float[N, 3] z)", "z = LogSoftmax(x)", False),
+        ("(float[N, 3] x) => (float[N, 3] z)", "s = Constant<value_ints = [1, 3]>() z = Reshape(x, s)", True),
+        ("(float[N, 3] x) => (float[N, 3] z)", "z = ReduceMean<axes = [0]>(x)", True),
+    ],
+)
+def test_logits_with_any_kind_of_batch(office, x, signature, body, singly):
+    x = x.astype(np.float16)
+    office.graph(signature, body)
+    office.data(x=x, y=x.argmax(axis=1))
+    materials = office.prepare(logits=True)
+    assert materials.certified.spec.one_at_a_time == singly
+    close(office.predict(materials), softmax(x.astype(float), axis=1))
+
+
+@pytest.mark.parametrize("last", ["Identity", "Sigmoid"])
+def test_one_column_is_the_second_of_two_classes(office, x, last):
+    office.graph(
+        "(float[N, 3] x) => (float[N] z)", f"m = ReduceMean<axes = [1], keepdims = 0>(x) z = {last}(m)"
+    )
+    office.data(x=x, y=x.mean(axis=1) > 0)
+    materials = office.prepare(logits=last == "Identity")
+    close(office.predict(materials)[:, 1], expit(x.mean(axis=1)))
+    assert (materials.reference.labels["output"] == (x.mean(axis=1) > 0)).all()
+
+
+def test_one_tensor_may_hold_several_outputs(office, x):
+    office.graph("(float[N, 3] x) => (float[N, 3] z)", "z = Identity(x)")
+    office.data(x=x, y_size=x[:, 0], side=x[:, 2] > x[:, 1])
+    materials = office.prepare(
+        '[outputs.size]\ntask = "regression"\ntensor_columns = 0\n'
+        "[outputs.side]\nlogits = true\ntensor_columns = [1, 2]"
+    )
+    close(office.predict(materials, output="size"), x[:, :1])
+    close(office.predict(materials, materials.verifiers[0], "side"), softmax(x[:, 1:], axis=1))
+
+
+@pytest.mark.parametrize("shape", ["T, 17, 3", "1, T, 17, 3", "N, T, 17, 3"])
+def test_poses_of_varying_length_with_missing_keypoints_and_a_second_input(office, shape):
+    rng = np.random.default_rng(0)
+    poses, lengths, age = rng.normal(size=(40, 20, 17, 3)), rng.integers(1, 19, 40), rng.normal(size=40)
+    poses[:, :, 5] = np.nan
+    office.graph(
+        f"(float[{shape}] pose, float[N, 1] age) => (float[N, 1] speed)",
+        "gap = IsNaN(pose) seen = Where(gap, zero, pose) "
+        "mean = ReduceMean<axes = [-3, -2, -1], keepdims = 0>(seen) "
+        "column = Reshape(mean, tall) speed = Add(column, age)",
+        zero=0.0,
+        tall=[-1, 1],
+    )
+    office.data(pose=poses, age=age, lengths=lengths, y=age)
+    materials = office.prepare(task="regression")
+    assert [(spec.shape, spec.channel_axis) for spec in materials.inputs] == [((None, 17, 3), 1), ((1,), 0)]
+    means = [np.nan_to_num(pose[:length]).mean() for pose, length in zip(poses, lengths, strict=True)]
+    close(office.predict(materials)[:, 0], means + age)
+
+
+@pytest.mark.parametrize(
+    ("shape", "axis"),
+    [((28, 28), 0), ((1, 28, 28), 1), ((16, 16, 3), 2), ((3, 16, 16), 0), ((1, 100), 0), ((100, 6), 1)],
+)
+def test_the_channel_axis_follows_the_shape_and_a_verifier_may_take_the_record_flat(office, shape, axis):
+    x = np.random.default_rng(0).integers(0, 256, (20, *shape), np.uint8)
+    body = "f = Flatten(x) c = Cast<to = 1>(f) z = ReduceMean<axes = [1]>(c)"
+    office.graph(f"(uint8[N, {str(shape)[1:-1]}] x) => (float[N, 1] z)", body)
+    office.graph(f"(float[N, {x[0].size}] x) => (float[N, 1] z)", body, "flat")
+    office.data(x=x.astype(float), y=np.zeros(20))
+    materials = office.prepare(task="regression", verifiers=["flat.onnx"])
+    assert (materials.inputs[0].channel_axis, materials.reference.inputs["x"].dtype) == (axis, np.uint8)
+    close(office.predict(materials, materials.verifiers[0]), office.predict(materials))
+
+
+@pytest.mark.parametrize(
+    ("signature", "body", "keys", "message"),
+    [
+        ("(float[N, 3] x) => (float[N, 3] z)", "z = Identity(x)", {}, "set `logits = true` at the top"),
+        ("(float[N, 3] x) => (float[N, 3] z)", "z = Softmax(x)", {"logits": True}, "Remove `logits`"),
+        ("(float[N, 3] x) => (float[N, 3] z)", "z = Sigmoid(x)", {}, 'task = "multilabel"'),
+        ("(float[N, 4] x) => (float[N, 4] z)", "z = Softmax(x)", {}, r"shape \[3\], but .* takes \[4\]"),
+        ("(float[8, 3] x) => (float[8, 3] z)", "z = Softmax(x)", {}, "fixed batch of 8"),
+        ("(float[N, 3] x) => (int64[N, 1] z)", "z = ArgMax<axis = 1>(x)", {}, "with no probabilities"),
+        ("(string[N, 3] x) => (float[N, 3] z)", "z = Cast<to = 1>(x)", {}, "only arrays of numbers"),
+        ("(int64[N, 3] x) => (float[N, 3] z)", "z = Cast<to = 1>(x)", {}, "record 1: .* fractional"),
+        ("(float[N, 3] x) => (float[N, 3] z)", "z = RandomNormalLike(x)", {}, "different answers"),
+        ("(float[N, 3] x) => (float[N, 3] z)", "r = Sqrt(x) z = Softmax(r)", {}, "returns NaN"),
+        ("(float[N, 3] x) => (float[N, 3] z)", "z = Unheard(x)", {}, "cannot load .*Unheard"),
+        ("(float[N, 3] x) => (float[N, 3] z)", "n = Neg(x) z = Softmax(n)", {}, "worse than chance"),
+        ("(float[N, 3] x) => (float[N, 3] z)", "z = Softmax(x)", {"classes": [1, 2, 0]}, "worse than chance"),
+        ("(float[N, 3] x) => (float[N, 3] z)", "z = Softmax(x)", {"classes": ["a", "b"]}, "2 names"),
+        ("(float[N, 3] x) => (float[N, 3] z)", "z = Softmax(x)", {"tensor": "p"}, "one of: 'z'"),
+        ("(float[N, 3] x) => (float[N, 3] z)", "z = Softmax(x)", {"channels": ["a", "b"]}, "has 3 channels"),
+        ("(float[N, 3] x) => (float[N, 3] z)", "z = Softmax(x)", {"length_axis": 0}, "fixed at 3"),
+        ("(float[N, 3] x) => (float[N, 3] z)", "z = Softmax(x)", {"threshold": 0.3}, "needs two classes"),
+        ("(float[N, 3] x) => (float[N, 3] z)", "z = Softmax(x)", {"task": "regression"}, "Check `task`"),
+        (
+            "(float[N, 3] x) => (float[N, 3] a, float[N, 3] b)",
+            "a = Softmax(x) b = Softmax(a)",
+            {},
+            "Set `tensor`",
+        ),
+    ],
+)
+def test_an_unfit_model_is_refused_with_its_cause(softmax_office, signature, body, keys, message):
+    softmax_office.graph(signature, body)
+    with pytest.raises(NightroundError, match=message):
+        softmax_office.prepare(**keys)
+
+
+@pytest.mark.parametrize(
+    ("signature", "body", "message"),
+    [
+        (
+            "(float[N, 3] x) => (float[N, 3] z)",
+            "z = Identity(x)",
+            r"logits = true` in its entry.*other\.onnx",
+        ),
+        ("(float[N, 4] x) => (float[N, 4] z)", "z = Softmax(x)", r"other\.onnx takes 'x' in the shape"),
+        ("(float[N, 3] x) => (float[N, 6] z)", "c = Concat<axis = 1>(x, x) z = Softmax(c)", "has 6 columns"),
+    ],
+)
+def test_an_unfit_verifier_is_refused_by_name(softmax_office, signature, body, message):
+    softmax_office.graph(signature, body, "other")
+    with pytest.raises(NightroundError, match=message):
+        softmax_office.prepare(verifiers=["other.onnx"])
+
+
+def test_external_weights_are_refused_and_the_fix_works(softmax_office, monkeypatch):
+    monkeypatch.chdir(softmax_office.folder)
+    model = softmax_office.graph(
+        "(float[N, 3] x) => (float[N, 3] p)", "z = MatMul(x, w) p = Softmax(z)", w=np.eye(3)
+    )
+    onnx.save(model, "model.onnx", save_as_external_data=True, size_threshold=0)
+    with pytest.raises(NightroundError, match=r'onnx.save\(onnx.load\("model.onnx"\), "whole.onnx"\)'):
+        softmax_office.prepare()
+    onnx.save(onnx.load("model.onnx"), "whole.onnx")
+    assert softmax_office.prepare(certified="whole.onnx", verifiers=["whole.onnx"]).outputs[0].width == 3
+
+
+@pytest.mark.parametrize("content", [b"", b"PK\x03\x04 a PyTorch checkpoint"])
+def test_another_kind_of_file_is_not_a_model(softmax_office, content):
+    (softmax_office.folder / "model.onnx").write_bytes(content)
+    with pytest.raises(NightroundError, match="not an ONNX model"):
+        softmax_office.prepare()
