@@ -3,6 +3,8 @@ import io
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from nightround.errors import NightroundError
 from nightround.tables import read_table
@@ -88,3 +90,20 @@ def test_the_size_limit_counts_unpacked_bytes(tmp_path):
 def test_another_encoding_is_refused_with_the_fix():
     with pytest.raises(NightroundError, match="CSV UTF-8"):
         read_table(io.BytesIO("site\nZürich\n".encode("cp1252")))
+
+
+CELLS = ["1", "-2.5", "2,5", "1.234", "1,234", "1e3", "", " ", "NA", "n/a", "1_2", "1|2", "#3", "1 000", "x"]
+
+
+@settings(max_examples=400)
+@given(st.sampled_from(",;\t"), st.lists(st.tuples(*[st.sampled_from(CELLS)] * 2), min_size=1, max_size=3))
+def test_a_block_is_its_columns_side_by_side(separator, rows):
+    lines = [separator.join(f'"{cell}"' for cell in row) for row in [("a", "b"), *rows]]
+    read = table("\n".join(lines), ["a", "b"])
+    try:
+        expected = np.column_stack([read.numbers("b"), read.numbers("a")])
+    except NightroundError:
+        with pytest.raises(NightroundError):
+            read.block(["b", "a"])
+    else:
+        np.testing.assert_array_equal(read.block(["b", "a"]), expected)

@@ -1,159 +1,24 @@
-"""The one reader of tables: CSV as spreadsheets save it and as people type it."""
+"""From a file to a table: finds the separator and the header, and checks the rows."""
 
 import csv
 import gzip
 import io
-import re
 import sys
 import zlib
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import IO
 
 from nightround.errors import NightroundError
-
-if TYPE_CHECKING:
-    from nightround.stats.arrays import Floats
+from nightround.tables.table import Table, fold
 
 MAX_BYTES = 512 * 2**20  # unpacked; 100,000 rows of 20 full-precision numbers take 40 MB
 MAX_COLUMNS = 20_000
 HEADER_WITHIN_ROWS = 50
 SEPARATORS = ("\t", ";", ",")  # on equal evidence the rarer character wins
-MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "?", "-", "."})
-
-_SPACING = re.compile(r"[\s_\-]+")
-_EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
-_NUMBER_BY_DECIMAL_MARK = {
-    mark: re.compile(
-        rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{thousands}'\s]\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?"
-    )
-    for mark, thousands in (".,", ",.")
-}
-
-
-def fold(name: str) -> str:
-    """What is left of a name when case and spacing do not count."""
-    return _SPACING.sub("", name.casefold())
-
-
-def is_missing(cell: str) -> bool:
-    return cell.strip().casefold() in MISSING
-
-
-@dataclass(frozen=True, repr=False)
-class Table:
-    source: str
-    header: Sequence[str]
-    rows: Sequence[Sequence[str]]
-    lines: Sequence[int]
-    """For each row, the line of the file on which it starts."""
-    skipped: dict[int, str]
-    """By line, why a row was left out. Empty unless the table was read leniently."""
-    separator: str
-    private: bool
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    @property
-    def columns(self) -> list[str]:
-        return [name for name in self.header if name]
-
-    def has(self, name: str) -> bool:
-        return fold(name) in self._positions
-
-    def text(self, name: str) -> list[str]:
-        position = self._position(name)
-        return [row[position].strip() for row in self.rows]
-
-    def numbers(self, name: str) -> "Floats":
-        """The column as float64, with NaN where a cell is blank or says that it is missing."""
-        import numpy as np
-
-        cells = self.text(name)
-        distinct = dict.fromkeys(cells)
-        mark = self._decimal_mark(name, distinct)
-        values = {cell: self._number(name, cell, mark) for cell in distinct}
-        return np.fromiter(map(values.__getitem__, cells), float, len(cells))
-
-    def error(self, row: int, name: str, problem: str) -> NightroundError:
-        """An error about one cell. `problem` continues the sentence: "is not a number. Correct it." """
-        cell = "the value" if self.private else repr(self.rows[row][self._position(name)].strip()[:60])
-        return NightroundError(f"{self.source}, line {self.lines[row]}, column {name!r}: {cell} {problem}")
-
-    @cached_property
-    def _positions(self) -> dict[str, list[int]]:
-        positions: dict[str, list[int]] = {}
-        for position, name in enumerate(self.header):
-            if name:
-                positions.setdefault(fold(name), []).append(position)
-        return positions
-
-    def _position(self, name: str) -> int:
-        alike = self._positions.get(fold(name), [])
-        matches = [position for position in alike if self.header[position] == name] or alike
-        if len(matches) > 1:
-            raise NightroundError(f"{self.source} has {len(matches)} columns named {name!r}. Keep one.")
-        if not matches:
-            # Where the header is missing, the first patient's row has taken its place.
-            found = "" if self.private else f" Its columns are: {', '.join(map(repr, self.columns[:40]))}."
-            raise NightroundError(f"{self.source} has no column {name!r}. Check its header row.{found}")
-        return matches[0]
-
-    def _decimal_mark(self, name: str, cells: Collection[str]) -> str:
-        if self.separator == "," and "," not in "".join(cells):
-            return "."
-        if mark := _first_decimal_mark(cells):
-            return mark
-        doubtful = next((cell for cell in cells if _EITHER_WAY.fullmatch(cell)), None)
-        if doubtful is None:
-            return "."
-        if self._decimal_mark_elsewhere:
-            return self._decimal_mark_elsewhere
-        raise self.error(
-            self.text(name).index(doubtful),
-            name,
-            "could have three decimals or a thousands separator. "
-            "Save the file with commas between cells, a decimal point and no thousands separator.",
-        )
-
-    @cached_property
-    def _decimal_mark_elsewhere(self) -> str | None:
-        return _first_decimal_mark(cell.strip() for cell in chain.from_iterable(self.rows))
-
-    def _number(self, name: str, cell: str, mark: str) -> float:
-        try:
-            return _parse_number(cell, mark)
-        except ValueError:
-            problem = f"is not a number with {mark!r} before its decimals. Correct it, or leave it blank."
-            raise self.error(self.text(name).index(cell), name, problem) from None
-
-
-def _first_decimal_mark(cells: Collection[str] | Iterator[str]) -> str | None:
-    """The decimal mark of the first cell that is a number under one convention only."""
-    for cell in cells:
-        marks = [mark for mark, number in _NUMBER_BY_DECIMAL_MARK.items() if number.fullmatch(cell)]
-        if len(marks) == 1:
-            return marks[0]
-    return None
-
-
-def _parse_number(cell: str, mark: str) -> float:
-    if mark == "." and "_" not in cell:  # Python alone reads 1_2 as twelve
-        try:
-            return float(cell)
-        except ValueError:
-            pass
-    if is_missing(cell):
-        return float("nan")
-    cell = cell.replace("\N{MINUS SIGN}", "-")
-    if not _NUMBER_BY_DECIMAL_MARK[mark].fullmatch(cell):
-        raise ValueError
-    return float(re.sub(rf"[^\deE+\-{mark}]", "", cell).replace(",", "."))
 
 
 def read_table(
