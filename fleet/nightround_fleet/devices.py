@@ -29,6 +29,10 @@ class Concern(StrEnum):
 _URGENCY = {concern: place for place, concern in enumerate(Concern)}
 
 
+def _worst_first(entry: Entry) -> tuple[int, float]:
+    return _LEVELS_WORST_FIRST.index(entry.level), -(entry.rise or 0)
+
+
 @dataclass(frozen=True)
 class Device:
     number: int
@@ -49,7 +53,7 @@ class Device:
             candidates = [entry for entry in self.entries if entry.visited == self.entries[-1].visited]
         elif any(flag.kind != "unassigned" for flag in self.flags):
             candidates = self.entries[-2:]
-        return min(candidates[::-1], key=lambda entry: _LEVELS_WORST_FIRST.index(entry.level), default=None)
+        return min(reversed(candidates), key=_worst_first, default=None)
 
     @cached_property
     def decoded(self) -> Decoded | None:
@@ -68,6 +72,10 @@ class Device:
             return True
         rise, least = self.rise or 0, self.entry.in_tolerances(self.entry.error_low) or 0
         return rise > 1 or (rise > 0.5 and least > 0)
+
+    @property
+    def has_alarm(self) -> bool:
+        return bool(self.entry and self.entry.alarms)
 
     @cached_property
     def concerns(self) -> list[Concern]:

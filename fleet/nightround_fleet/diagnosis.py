@@ -37,6 +37,10 @@ class Site:
     def has_risen(self) -> bool:
         return 2 * len(self.risen) >= len(self.devices)
 
+    @property
+    def last_visit(self) -> str:
+        return max(device.entries[-1].visited for device in self.devices)
+
 
 @dataclass(frozen=True)
 class Diagnosis:
@@ -61,6 +65,12 @@ class Diagnosis:
         return [site for site in self.sites if site.has_risen]
 
     @cached_property
+    def newly_risen_sites(self) -> list[Site]:
+        """Visited after every quiet site, as in a bundle's rise before the visits have gone round."""
+        last_quiet = max((site.last_visit for site in self.sites if not site.has_risen), default="")
+        return [site for site in self.risen_sites if site.last_visit > last_quiet]
+
+    @cached_property
     def scope(self) -> Scope:
         if not self.risen:
             return Scope.NONE
@@ -68,7 +78,8 @@ class Diagnosis:
         if risen > 1 and share >= SHARE_OF_SITES_FOR_BUNDLE:
             return Scope.BUNDLE
         is_alone = risen == len(self.sites) == 1
-        return Scope.UNCLEAR if is_alone or (risen > 1 and share > SHARE_OF_SITES_FOR_DOUBT) else Scope.SITE
+        is_common = risen > 1 and share > SHARE_OF_SITES_FOR_DOUBT
+        return Scope.UNCLEAR if is_alone or is_common or len(self.newly_risen_sites) > 1 else Scope.SITE
 
 
 def diagnose(devices: Iterable[Device]) -> dict[str, Diagnosis]:

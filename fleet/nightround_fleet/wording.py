@@ -21,8 +21,8 @@ ALARMS = {
     AlarmName.COVERAGE: "The monitor misses some of the device's work.",
 }
 CONCERNS = {
-    Concern.ALERT: "may be wrong too often",
-    Concern.WATCH: "something has changed",
+    Concern.ALERT: "probably unreliable",
+    Concern.WATCH: "something changed",
     Concern.RISEN: "error up, no alert yet",
     Concern.UNKNOWN: "monitor cannot tell",
     Concern.FLAGGED: "entry needs checking",
@@ -33,8 +33,8 @@ ACTIONS = {
     Scope.BUNDLE: "Plan retraining",
     Scope.UNCLEAR: "Investigate",
     Scope.SITE: "Send a technician",
-    Scope.NONE: "",
 }
+WITHOUT_AN_ALARM = "Look again soon"  # one estimate alone may be chance, and a visit costs a day
 
 
 class Finding(NamedTuple):
@@ -51,6 +51,8 @@ def headline(survey: Survey) -> str:
     total, wanting = len(survey.devices), len(survey.devices) - survey.counts[Concern.OK]
     if not total:
         return "The ledger has no device in service."
+    if not wanting:
+        return f"None of {counted(total, 'device')} needs attention." if total > 1 else "The device is OK."
     return f"{wanting:,} of {counted(total, 'device')} need{'s' * (wanting == 1)} attention."
 
 
@@ -62,7 +64,7 @@ def findings(survey: Survey) -> list[Finding]:
             local += [(site, diagnosis) for site in diagnosis.sites if site.risen]
         elif diagnosis.risen:
             wide.append(_bundle_finding(survey, diagnosis))
-    local.sort(key=lambda pair: (-len(pair[0].risen), pair[0].risen[0].urgency))
+    local.sort(key=lambda pair: pair[0].risen[0].urgency)
     return wide + [_site_finding(survey, *pair) for pair in local]
 
 
@@ -77,13 +79,15 @@ def reasons(survey: Survey, device: Device) -> list[str]:
     reading = device.decoded.reading
     said = [ALARMS[alarm] for alarm in reading.alarms]
     if suspect := suspect_text(device.decoded, survey.names_for(device)):
-        said.append(f"Input {suspect}.")
+        said.append(f"Suspect input: {suspect}.")
     if Concern.RISEN in device.concerns:
         said.append("The estimated error has risen.")
     if not reading.running:
         said.append("The monitor was not running.")
     elif reading.estimated_error is None:
         said.append("Too few sessions for an estimate.")
+    if device.status is Concern.OVERDUE:
+        said.append("OK at the last visit, and unseen since.")
     if reading.acknowledged:
         said.append(f"Acknowledged on site: {', '.join(reading.acknowledged)}.")
     if device.entry is not device.entries[-1]:
@@ -96,7 +100,7 @@ def next_step(survey: Survey, device: Device) -> str:
         return "Schedule a visit"
     reading = device.decoded.reading
     if device.has_risen and AlarmName.MISMATCH not in reading.alarms:
-        return ACTIONS[survey.diagnoses[device.entry.bundle_tag].scope]
+        return _action(survey.diagnoses[device.entry.bundle_tag].scope, [device])
     if reading.alarms or not reading.running:
         return ACTIONS[Scope.SITE]
     if device.flags:
@@ -111,6 +115,11 @@ def error_of(entry: Entry, name: str) -> str:
     return error_text(error, entry.absolute) + "+" * (name in entry.saturated)
 
 
+def _action(scope: Scope, risen: Sequence[Device]) -> str:
+    is_founded = scope is Scope.BUNDLE or any(device.has_alarm for device in risen)
+    return ACTIONS[scope] if is_founded else WITHOUT_AN_ALARM
+
+
 def _bundle_finding(survey: Survey, diagnosis: Diagnosis) -> Finding:
     witnesses = sum(len(site.devices) for site in diagnosis.sites)
     evidence = f"The error has risen on {len(diagnosis.risen):,} of {counted(witnesses, 'device')}"
@@ -118,18 +127,24 @@ def _bundle_finding(survey: Survey, diagnosis: Diagnosis) -> Finding:
     if len(diagnosis.sites) == 1:
         evidence += (
             f' at "{diagnosis.sites[0].name}". No other site has a current estimate on this bundle, '
-            f"so it may be either. Start with a technician.{suspect}"
+            f"so the cause may be the site or the bundle.{suspect}"
         )
     else:
         evidence += f", at {len(diagnosis.risen_sites):,} of {len(diagnosis.sites):,} sites. "
-        if diagnosis.scope is Scope.UNCLEAR:
+        if diagnosis.scope is Scope.UNCLEAR and len(diagnosis.newly_risen_sites) > 1:
+            evidence += (
+                f"The {len(diagnosis.newly_risen_sites):,} sites visited last all show it, so the others may "
+                f"have it by now. Get a new code from a quiet site.{suspect}"
+            )
+        elif diagnosis.scope is Scope.UNCLEAR:
             evidence += f"That is many, but not all: look for what they share.{suspect}"
         else:
             evidence += f"No single site explains that.{suspect}"
             evidence += " Rule out a shared sensor or software change first." if suspect else ""
     subject = f"Bundle {bundle_name(survey, diagnosis.tag)}"
     numbers = [device.number for device in diagnosis.risen]
-    return Finding(diagnosis.scope, ACTIONS[diagnosis.scope], subject, diagnosis.tag, None, evidence, numbers)
+    action = _action(diagnosis.scope, diagnosis.risen)
+    return Finding(diagnosis.scope, action, subject, diagnosis.tag, None, evidence, numbers)
 
 
 def _site_finding(survey: Survey, site: Site, diagnosis: Diagnosis) -> Finding:
@@ -139,10 +154,11 @@ def _site_finding(survey: Survey, site: Site, diagnosis: Diagnosis) -> Finding:
     )
     if others := len(diagnosis.sites) - 1:
         also = len(diagnosis.risen_sites) - site.has_risen
-        evidence += f", and at {also:,} of {counted(others, 'other site')}"
+        evidence += f", and at {also or 'none'} of {counted(others, 'other site')}"
     evidence += f".{_common_suspect(survey, site.risen)}"
     numbers = [device.number for device in site.risen]
-    return Finding(Scope.SITE, ACTIONS[Scope.SITE], site.name, diagnosis.tag, site.name, evidence, numbers)
+    action = _action(Scope.SITE, site.risen)
+    return Finding(Scope.SITE, action, site.name, diagnosis.tag, site.name, evidence, numbers)
 
 
 def _common_suspect(survey: Survey, risen: Sequence[Device]) -> str:
@@ -150,4 +166,4 @@ def _common_suspect(survey: Survey, risen: Sequence[Device]) -> str:
     ((suspect, count),) = named.most_common(1)
     if not suspect or 2 * count <= len(risen):
         return ""
-    return f" {'Input' if count == len(risen) else 'On most, input'} {suspect}."
+    return f" Suspect input{'' if count == len(risen) else ' on most'}: {suspect}."

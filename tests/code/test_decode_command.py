@@ -30,9 +30,12 @@ def test_the_text_shows_corrections_and_fits_a_terminal():
     screen = decode(CODE.replace("CJTW", "CJ?W")).stdout
     assert "line 1, group 2: CJ?W should be CJTW" in screen
     assert "41% (35% to 47%)" in screen
-    assert "SUDO mixed           0.3-0.7" in screen
     assert screen.isascii()
     assert max(map(len, screen.splitlines())) <= 80
+
+
+def test_sudo_is_shown_by_range():
+    assert "SUDO mixed           0.3-0.7" in decode(code_of(sudo=FAULTY.sudo)).stdout
 
 
 def test_a_saturated_value_is_worded_as_a_bound():
