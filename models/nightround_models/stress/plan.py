@@ -1,0 +1,87 @@
+"""Decides which shifts to try on a model, from the form of its inputs."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from nightround.bundle import records
+from nightround_models.stress.bench import Bench
+from nightround_models.stress.channel_faults import channel_faults
+from nightround_models.stress.forms import Form, View
+from nightround_models.stress.image_faults import image_faults
+from nightround_models.stress.mixes import case_mixes, synthetic_shifts
+from nightround_models.stress.pose_faults import mirror_order, pose_faults
+from nightround_models.stress.shift import UNCHANGED, Shift
+from nightround_models.stress.targets import PROBED_RECORDS, Channel, by_influence
+from nightround_models.stress.time_faults import signal_faults
+
+
+@dataclass(frozen=True)
+class Plan:
+    forms: dict[str, Form]
+    """By the model's input."""
+    targets: list[str]
+    """The columns, sensors or keypoints that have faults of their own."""
+    shifts: list[Shift]
+    """Those of one kind stand together."""
+    gaps: list[str]
+    """What could not be tried on this model."""
+
+
+def make_plan(bench: Bench, targets: int, form: Form | None = None) -> Plan:
+    """A `form` overrules the guess for the model's largest input."""
+    inputs, specs = bench.data.inputs, bench.manifest.inputs
+    largest = max(specs, key=lambda spec: inputs[spec.name][0].size)
+    views = [View.of(spec, inputs[spec.name], form if spec is largest else None) for spec in specs]
+    ranked = by_influence(views, bench)
+    shifts = [
+        UNCHANGED,
+        *channel_faults(ranked, targets),
+        *(shift for view in views for shift in _record_faults(view, bench, ranked, targets)),
+        *case_mixes(bench, views, ranked[:targets]),
+        *synthetic_shifts(bench, ranked),
+    ]
+    kinds = list(dict.fromkeys(shift.kind for shift in shifts))
+    return Plan(
+        {view.spec.name: view.form for view in views},
+        [
+            each.name
+            for each in ranked
+            if any(shift.label.startswith(f"{each.name} ") for shift in shifts if shift.alter)
+        ],
+        sorted(shifts, key=lambda shift: kinds.index(shift.kind)),
+        list(_gaps(bench, views)),
+    )
+
+
+def _record_faults(view: View, bench: Bench, ranked: list[Channel], targets: int) -> Iterator[Shift]:
+    if view.form is Form.TABLE:
+        return
+    sample = view.parts(records.take(bench.data.inputs, slice(PROBED_RECORDS)))
+    # Inputs that vary in length together, such as a sequence and its mask, must stay in step.
+    stretches = [spec for spec in bench.manifest.inputs if None in spec.shape] == [view.spec]
+    if view.form is Form.POSE:
+        yield from pose_faults(
+            view, sample, stretches, [each for each in ranked if each.view == view][:targets]
+        )
+        return
+    values = np.ma.masked_invalid(np.hstack([part.reshape(len(part), -1) for part in sample]))
+    if view.form is Form.IMAGE:
+        faults = image_faults(float(values.min()), float(values.max()), len(values))
+    else:
+        faults = signal_faults(values.std(axis=1).filled(0), stretches)
+    of = f"{view.spec.name}: " if len(bench.manifest.inputs) > 1 else ""
+    for kind, strengths in faults.items():
+        yield from (Shift(kind, of + label, view.alter(change)) for label, change in strengths.items())
+
+
+def _gaps(bench: Bench, views: list[View]) -> Iterator[str]:
+    for view in views:
+        if view.form is Form.POSE:
+            keypoints = len(view.parts(records.take(bench.data.inputs, slice(1)))[0])
+            if mirror_order(view.spec.channel_names, keypoints) is None:
+                yield "Left and right were not swapped, since the recipe's `channels` do not name the sides."
+    absent = [name for name in ("group", "site") if getattr(bench.data, name) is None]
+    if absent:
+        yield f"No case mix by {' or '.join(absent)} was tried, since the data do not record it."
