@@ -30,7 +30,8 @@ class Undo:
         system.run("cp", "--archive", self.state, self.folder / "state")
         for file in self.files:
             if os.path.lexists(file):
-                system.run("cp", "--archive", "--parents", file, self.folder)
+                self._copy_of(file).parent.mkdir(parents=True, exist_ok=True)
+                system.run("cp", "--archive", file, self._copy_of(file))
         os.sync()
         (self.folder / "complete").touch()
         os.sync()
@@ -43,7 +44,7 @@ class Undo:
         system.run("cp", "--archive", "--no-target-directory", self.folder / "state", self.state)
         for file in self.files:
             file.unlink(missing_ok=True)
-            if os.path.lexists(saved := self.folder / file.relative_to("/")):
+            if os.path.lexists(saved := self._copy_of(file)):
                 system.run("cp", "--archive", saved, file)
         os.sync()
 
@@ -51,3 +52,6 @@ class Undo:
         (self.folder / "complete").unlink(missing_ok=True)
         system.erase_contents(self.folder)
         system.remove(self.folder)
+
+    def _copy_of(self, file: Path) -> Path:
+        return self.folder / "files" / file.relative_to("/")
