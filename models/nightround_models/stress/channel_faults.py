@@ -61,27 +61,25 @@ OF_MEASUREMENTS: dict[Kind, dict[str, ChannelChange]] = {
     OFFSET: {f"{by:+} SD": _offset(by) for by in (-3, -1, 1, 3)},
     GAIN: {f"times {by}": _linear(by) for by in (0.6, 0.85, 1.15, 1.6)},
     STUCK: {"at zero": lambda *_: 0.0, "at its median": _stuck(0.5), "at its highest": _stuck(1)},
-    NOISE: {f"with {by} SD": _noise(by) for by in (0.5, 1.5, 4)},
-    SATURATED: {"capped at its median": _saturated},
+    NOISE: {f"{by} SD": _noise(by) for by in (0.5, 1.5, 4)},
+    SATURATED: {"at its median": _saturated},
 }
 OF_CODES: dict[Kind, dict[str, ChannelChange]] = {
     STUCK: {"at its lowest": _stuck(0), "at its highest": _stuck(1)},
     MISCODED: {"reversed": _reversed_codes},
 }
 OF_COLUMNS: dict[Kind, dict[str, ChannelChange]] = {
-    MIXED_UP: {"in every record": lambda values, _, rng: rng.permutation(values)}
+    MIXED_UP: {"every record": lambda values, _, rng: rng.permutation(values)}
 }
 OF_SENSORS: dict[Kind, dict[str, ChannelChange]] = {REVERSED: {"inverted": _linear(-1)}}
 OF_FLOATS: dict[Kind, dict[str, ChannelChange]] = {
-    MISSING: {"in 25% of values": _missing(0.25), "altogether": _missing(1)}
+    MISSING: {"25% of values": _missing(0.25), "all values": _missing(1)}
 }
 
 
-def channel_faults(channels: Sequence[Channel], each: int) -> Iterator[Shift]:
-    """Of the first `each` measurements among the channels, and of as many codes."""
-    usable = [channel for channel in channels if channel.view.form is not Form.POSE]
-    measured, coded = ([one for one in usable if one.is_code == code][:each] for code in (False, True))
-    for channel in measured + coded:
+def channel_faults(channels: Sequence[Channel]) -> Iterator[Shift]:
+    """The channels come most influential first."""
+    for channel in channels:
         faults = {
             **(OF_CODES if channel.is_code else OF_MEASUREMENTS),
             **(OF_FLOATS if channel.view.holds_nan else {}),
@@ -89,14 +87,14 @@ def channel_faults(channels: Sequence[Channel], each: int) -> Iterator[Shift]:
         }
         for kind, strengths in faults.items():
             for label, change in strengths.items():
-                yield Shift(kind, f"{channel.name} {label}", channel.alter(change), culprit=channel.culprit)
-    for one, other in combinations(usable[:3], 2):
+                yield Shift(kind, f"{channel.name}: {label}", channel.alter(change), culprit=channel.culprit)
+    for one, other in combinations(channels[:3], 2):
         if one.view == other.view or one.view.form is other.view.form is Form.TABLE:
             yield Shift(SWAPPED, f"{one.name} with {other.name}", _swap(one, other))
-    if len(measured) > 1:
-        for kind, label in ((OFFSET, "+1 SD"), (NOISE, "with 1.5 SD")):
+    if len(measured := [channel for channel in channels if not channel.is_code]) > 1:
+        for kind, label in ((OFFSET, "+1 SD"), (NOISE, "1.5 SD")):
             alters = [channel.alter(OF_MEASUREMENTS[kind][label]) for channel in measured]
-            yield Shift(kind, f"all {len(measured)} of these inputs {label}", _in_turn(alters))
+            yield Shift(kind, f"top {len(measured)} inputs: {label}", _in_turn(alters))
 
 
 def _swap(one: Channel, other: Channel) -> Alter:

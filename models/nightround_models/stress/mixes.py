@@ -14,7 +14,7 @@ from nightround_models.stress.targets import Channel, levels
 
 BY_GROUP = Kind("One group", "All patients belong to one group.", "case mix")
 BY_SITE = Kind("One site", "All patients come from one site.", "case mix")
-BY_OUTCOME = Kind("Other outcomes", "One class, or one end of the range, is more common.", "case mix")
+BY_OUTCOME = Kind("Class balance", "One class, or one end of the range, is more common.", "case mix")
 BY_INPUT = Kind("Other patients", "All patients come from one end of a dominant input's range.", "case mix")
 CORRELATED = Kind(
     "Correlated noise",
@@ -49,10 +49,10 @@ def case_mixes(bench: Bench, views: Sequence[View], dominant: Sequence[Channel])
         for name, members in _outcome_strata(bench, output):
             share = max(DOMINANT_SHARE, (1 + members.mean()) / 2)
             weights = np.where(members, share / members.sum(), (1 - share) / (~members).sum())
-            yield Shift(BY_OUTCOME, f"{name}{of} from {members.mean():.0%} to {share:.0%}", weights=weights)
+            yield Shift(BY_OUTCOME, f"{name}{of}: from {members.mean():.0%} to {share:.0%}", weights=weights)
     for name, values in _dominant_inputs(bench, views, dominant).items():
         for end, members in _ends(bench, values):
-            yield Shift(BY_INPUT, f"{name} {end}", weights=members.astype(float))
+            yield Shift(BY_INPUT, f"{name}: {end}", weights=members.astype(float))
 
 
 def synthetic_shifts(bench: Bench, dominant: Sequence[Channel]) -> Iterator[Shift]:
@@ -61,9 +61,9 @@ def synthetic_shifts(bench: Bench, dominant: Sequence[Channel]) -> Iterator[Shif
     if measured := [each for each in dominant if each.view.form is Form.TABLE and not each.is_code]:
         yield from (_correlated(measured[0], positive, data.subject, mean) for mean in (-1, -0.5, 0.5, 1))
 
-    groups = [(f"group {name}", members) for name, members in _strata(bench, data.group)][:1]
+    groups = [(f"in group {name}", members) for name, members in _strata(bench, data.group)][:1]
     for channel in dominant[:1]:
-        groups += [(f"{channel.name} {end}", it) for end, it in _ends(bench, channel.levels(data.inputs))][
+        groups += [(f"{channel.name} is {end}", it) for end, it in _ends(bench, channel.levels(data.inputs))][
             -1:
         ]
     for name, members in groups:
@@ -75,9 +75,9 @@ def synthetic_shifts(bench: Bench, dominant: Sequence[Channel]) -> Iterator[Shif
                 ],
                 axis=0,
             )
-            yield Shift(SUBSAMPLED, f"{inside:.0%} for {name}, else {outside:.0%}", weights=kept)
+            yield Shift(SUBSAMPLED, f"{inside:.0%} if {name}, else {outside:.0%}", weights=kept)
 
-    for share in (0.2, 0.6):
+    for share in (0.3, 1):
         other = np.where(rng.random(len(data)) < share, rng.permutation(len(data)), np.arange(len(data)))
         labels = {name: values[other] for name, values in data.labels.items()}
         yield Shift(OUTCOMES, f"{share:.0%} of patients", labels=labels)
@@ -89,7 +89,7 @@ def _correlated(channel: Channel, positive: Bools, subject: Array, mean: float) 
             values + channel.deviation * shifts.correlated_noise(positive, subject, mean, rng)
         )
     )
-    return Shift(CORRELATED, f"{channel.name} {mean:+} SD", alter, culprit=channel.culprit)
+    return Shift(CORRELATED, f"{channel.name}: {mean:+} SD", alter, culprit=channel.culprit)
 
 
 def _has_finding(bench: Bench, output: OutputSpec) -> Bools:
@@ -120,9 +120,10 @@ def _strata(bench: Bench, names: Array | None) -> list[tuple[str, Bools]]:
 def _outcome_strata(bench: Bench, output: OutputSpec) -> list[tuple[str, Bools]]:
     labels = bench.data.labels[output.name]
     if output.kind == "regression":
-        return [(f"outcomes {end}", members) for end, members in _ends(bench, labels[:, 0])]
+        return [(f"{end} values", members) for end, members in _ends(bench, labels[:, 0])]
     noun = "class" if output.kind == "classification" else "label"
-    names = np.array(output.classes or [f"{noun} {index}" for index in range(output.width)])
+    given = output.classes or map(str, range(output.width))
+    names = np.array([f"{noun} {name}" if name.isdigit() else name for name in given])
     if output.kind == "classification":
         return _strata(bench, names[labels])
     found = zip(names.tolist(), labels[bench.first_rows].T > 0, strict=True)
@@ -145,7 +146,7 @@ def _ends(bench: Bench, values: Floats) -> list[tuple[str, Bools]]:
     values = values[bench.first_rows]
     low, high = np.nanquantile(values, [1 / 3, 2 / 3]) if np.isfinite(values).any() else (np.nan, np.nan)
     if low == high:  # most values are the same, so set the others against them
-        ends = [("below its usual value", values < low), ("above its usual value", values > high)]
+        ends = [("below usual", values < low), ("above usual", values > high)]
     else:
-        ends = [("at the low end", values <= low), ("at the high end", values >= high)]
+        ends = [("low", values <= low), ("high", values >= high)]
     return [(end, members) for end, members in ends if _usable(members)]

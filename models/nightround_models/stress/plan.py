@@ -35,36 +35,33 @@ def make_plan(bench: Bench, targets: int, form: Form | None = None) -> Plan:
     largest = max(specs, key=lambda spec: inputs[spec.name][0].size)
     views = [View.of(spec, inputs[spec.name], form if spec is largest else None) for spec in specs]
     ranked = by_influence(views, bench)
+    # Codes have faults of their own, and so do not compete with measurements for a place.
+    places = [[each for each in ranked if each.is_code == code][:targets] for code in (False, True)]
+    chosen = [each for each in ranked if each in places[0] + places[1]]
     shifts = [
         UNCHANGED,
-        *channel_faults(ranked, targets),
-        *(shift for view in views for shift in _record_faults(view, bench, ranked, targets)),
+        *channel_faults([each for each in chosen if each.view.form is not Form.POSE]),
+        *(shift for view in views for shift in _record_faults(view, bench, chosen)),
         *case_mixes(bench, views, ranked[:targets]),
         *synthetic_shifts(bench, ranked),
     ]
     kinds = list(dict.fromkeys(shift.kind for shift in shifts))
     return Plan(
         {view.spec.name: view.form for view in views},
-        [
-            each.name
-            for each in ranked
-            if any(shift.label.startswith(f"{each.name} ") for shift in shifts if shift.alter)
-        ],
+        [each.name for each in chosen],
         sorted(shifts, key=lambda shift: kinds.index(shift.kind)),
         list(_gaps(bench, views)),
     )
 
 
-def _record_faults(view: View, bench: Bench, ranked: list[Channel], targets: int) -> Iterator[Shift]:
+def _record_faults(view: View, bench: Bench, chosen: list[Channel]) -> Iterator[Shift]:
     if view.form is Form.TABLE:
         return
     sample = view.parts(records.take(bench.data.inputs, slice(PROBED_RECORDS)))
     # Inputs that vary in length together, such as a sequence and its mask, must stay in step.
     stretches = [spec for spec in bench.manifest.inputs if None in spec.shape] == [view.spec]
     if view.form is Form.POSE:
-        yield from pose_faults(
-            view, sample, stretches, [each for each in ranked if each.view == view][:targets]
-        )
+        yield from pose_faults(view, sample, stretches, [each for each in chosen if each.view == view])
         return
     values = np.ma.masked_invalid(np.hstack([part.reshape(len(part), -1) for part in sample]))
     if view.form is Form.IMAGE:

@@ -48,7 +48,7 @@ def pose_faults(
         DROPPED: time_faults.losses(stretches),
         FRAME_RATE: time_faults.rates(stretches),
         OCCLUSION: {
-            f"the last {len(legs)} keypoints for {share:.0%} of the time": _hidden(legs, share, hidden)
+            f"last {len(legs)} keypoints: {share:.0%} of the time": _hidden(legs, share, hidden)
             for share in (0.25, 0.6, 1)
         },
         TILT: {f"{degrees:+}°": _transformed(_rotation(degrees)) for degrees in (-15, -5, 2, 5, 15)},
@@ -60,10 +60,10 @@ def pose_faults(
         yield from (Shift(kind, label, view.alter(change)) for label, change in strengths.items())
     for point in keypoints:
         always = _hidden(np.array([point.index]), 1, hidden)
-        yield Shift(OCCLUSION, f"{point.name} throughout", view.alter(always), culprit=point.culprit)
+        yield Shift(OCCLUSION, f"{point.name}: all the time", view.alter(always), culprit=point.culprit)
         for share in (0.05, 0.25):
             moved = view.alter(_misplaced(point.index, share * height))
-            yield Shift(MISPLACED, f"{point.name} by {share:.0%}", moved, culprit=point.culprit)
+            yield Shift(MISPLACED, f"{point.name}: by {share:.0%}", moved, culprit=point.culprit)
 
 
 def mirror_order(names: Sequence[str], count: int) -> Ints | None:

@@ -18,7 +18,7 @@ MOST_PROBED = 64  # channels of one input
 MOST_CODES = 4  # a column with no more distinct values is a code, not a measurement
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Channel:
     view: View
     index: int

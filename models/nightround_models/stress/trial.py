@@ -79,7 +79,7 @@ class Result:
 
     @property
     def name(self) -> str:
-        return f"{self.kind.title}: {self.label}"
+        return f"{self.kind.title} ({self.label})"
 
     @property
     def harmful(self) -> bool:
