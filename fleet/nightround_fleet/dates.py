@@ -74,7 +74,7 @@ def _bare(cell: str) -> str:
 
 def _shape(cell: str) -> str:
     """What dates from one hand have in common."""
-    return re.sub(r"\d+", "9", re.sub(r"^\d{4}", "year", _bare(cell)))
+    return re.sub(r"\d+", "9", re.sub(r"^\d{4}", "year", _bare(cell))).replace(". ", ".")
 
 
 def _readings(cell: str, order: str | None) -> dict[str, date]:
@@ -90,7 +90,7 @@ def _readings(cell: str, order: str | None) -> dict[str, date]:
     readings = {}
     for each in _possible_orders(text, parts, order):
         year, month, day = (parts[each.index(unit)] for unit in "ymd")
-        with suppress(ValueError):
+        with suppress(ValueError, OverflowError):
             if len(year) in (2, 4):
                 readings[each] = date(
                     int(f"20{year}"[-4:]), _MONTH_NUMBERS.get(month) or int(month), int(day)
