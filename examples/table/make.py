@@ -26,9 +26,10 @@ def patients(count):
 def save(name, first_id, x, outcomes):
     with Path(name).open("w", newline="") as file:
         writer = csv.writer(file)
-        writer.writerow(["patient_id", *INPUTS, "outcome"])
+        writer.writerow(["patient_id", "site", *INPUTS, "outcome"])
         for number, (row, outcome) in enumerate(zip(x, outcomes, strict=True), first_id):
-            writer.writerow([f"P{number}", *("" if np.isnan(value) else value for value in row), outcome])
+            cells = ["" if np.isnan(value) else value for value in row]
+            writer.writerow([f"P{number}", "ABCDE"[number % 5], *cells, outcome])
 
 
 train = patients(800)

@@ -90,6 +90,7 @@ def test_a_faulty_npz_is_refused_with_its_cause(office, arrays, message):
         ("temp,smoker,y\n36,1,1\nhigh,0,0\n", "line 3, column 'temp': 'high' is not a number"),
         ("temp,y\n36,1\n", "no column 'smoker'"),
         ("temp,smoker,y\n", "no rows"),
+        ("id,temp,smoker,y\na,36,1,1\nb,37,0,0\nTotal,73,1,1\n", "line 4, .* marks a summary"),
     ],
 )
 def test_a_faulty_csv_is_refused_with_its_line(tmp_path, text, message):
@@ -181,3 +182,33 @@ def test_an_infinite_value_is_refused(softmax_office, x):
     softmax_office.data(x=x, y=x.argmax(axis=1))
     with pytest.raises(NightroundError, match=r"record 5: .* infinite"):
         softmax_office.prepare()
+
+
+@pytest.mark.parametrize("task", ["classification", "regression"])
+def test_a_model_that_is_no_better_than_a_constant_is_pointed_out(softmax_office, x, task):
+    y = x.argmax(axis=1) if task == "classification" else np.eye(3)[x.argmax(axis=1)]
+    for labels, noted in ((y, False), (y[::-1], True)):
+        softmax_office.data(x=x, y=labels)
+        notes = softmax_office.prepare(task=task).notes
+        assert any("no better than a constant" in note for note in notes) == noted
+
+
+def test_a_yes_far_down_a_column_is_read(tmp_path):
+    (tmp_path / "data.csv").write_text("temp,smoker\n" + "36,\n" * 300 + "37,yes\n")
+    assert read(tmp_path / "data.csv", labelled=False).inputs["x"][-1].tolist() == [37, 1]
+
+
+def test_labels_named_after_their_outputs_are_not_taken_for_inputs(softmax_office, x):
+    rows = [f"{row.argmax()},{row[0]},{row[1]},{row[2]},{row[0]}" for row in x]
+    (softmax_office.folder / "data.csv").write_text("\n".join(["side,a,b,c,y_share", *rows]))
+    tables = '[outputs.side]\n[outputs.share]\ntask = "regression"\ntensor_columns = 0'
+    materials = softmax_office.prepare(tables, reference="data.csv")
+    np.testing.assert_array_equal(materials.reference.inputs["x"], x)
+    assert "Took these columns as the model's inputs, in this order: 'a', 'b', 'c'." in materials.notes
+
+
+def test_train_must_have_the_subject_that_the_recipe_names(softmax_office, x):
+    softmax_office.data(x=x, y=x.argmax(axis=1), mrn=np.arange(120))
+    softmax_office.data("train", x=x + 1, y=x.argmax(axis=1))
+    with pytest.raises(NightroundError, match=r"train\.npz has no array 'mrn'"):
+        softmax_office.prepare('[columns]\nsubject = "mrn"', train="train.npz")

@@ -72,3 +72,14 @@ def test_a_walkthrough_goes_from_an_onnx_file_to_a_fleet_report(examples, name, 
     assert suspect in screen[1]
     report = (folder / "fleet.html").read_text()
     assert all(word in report for word in (str(device), "ALERT", suspect))
+
+
+def test_the_commands_on_the_ml_engineers_page_run(examples):
+    folder = examples / "table"
+    # A kit needs a package index, so make only says what it would do.
+    prelude = f'python make.py\nmake() {{ command make --dry-run -C "{ROOT}" "$@"; }}\n'
+    said = run(prelude + script_of(ROOT / "docs/ml-engineer.md"), folder)
+
+    assert all(words in said for words in ("other-ward.csv: OK", "ERM", "deploy.make_kit")), said
+    assert "temp" in (folder / "stress.html").read_text()
+    assert (folder / "sudo.png").read_bytes().startswith(b"\x89PNG")

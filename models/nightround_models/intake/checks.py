@@ -103,6 +103,16 @@ def check_predictions(model: Path, predictions: Floats, labels: Array, spec: Out
         )
 
 
+def beats_a_constant(predictions: Floats, labels: Array, spec: OutputSpec) -> bool:
+    """By squared error, or for a classifier by leaning clearly towards the true class."""
+    truth = np.eye(spec.width)[labels] if spec.kind == "classification" else labels
+    deviations = truth - truth.mean(axis=0)
+    if spec.kind == "regression":
+        return bool(np.square(predictions - truth).sum() < np.square(deviations).sum())
+    agreement = (deviations * (predictions - predictions.mean(axis=0))).sum(axis=1)
+    return bool(agreement.mean() > 2 * agreement.std() / np.sqrt(len(agreement)))
+
+
 def _swapped_classes(predictions: Floats, labels: Array) -> tuple[int, int] | None:
     """Two classes whose records each lean clearly further to the other's column than its own do."""
     common = np.flatnonzero(np.bincount(labels) >= FEWEST_OF_A_CLASS)

@@ -5,6 +5,7 @@ import os
 import zipfile
 import zlib
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from tokenize import TokenError
 from typing import TypeAlias
@@ -17,6 +18,8 @@ from nightround.stats.arrays import Array
 from nightround.tables import fold, is_missing, read_table
 
 OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".parquet", ".npy", ".mat", ".h5", ".hdf5", ".pkl", ".pt", ".json")
+TELLING_ROWS = 200
+SUMMARY_ROWS = ("total", "totals", "grandtotal", "sum", "mean", "average")
 DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, SyntaxError, TokenError, MemoryError)
 
 
@@ -123,6 +126,9 @@ class Sheet:
         self.has, self.error = self.table.has, self.table.error
         if not len(self.table):
             raise NightroundError(f"{self.source} has a header but no rows. Add a row for each record.")
+        *earlier, last = self.table.text(self.names[0])
+        if fold(last).rstrip(":") in SUMMARY_ROWS and last not in earlier:
+            raise self.error(len(earlier), self.names[0], "marks a summary, not a record. Delete that row.")
 
     def numbers(self, name: str) -> Array:
         try:
@@ -134,7 +140,14 @@ class Sheet:
             return np.array([math.nan if is_missing(cell) else float(cell) for cell in cells])
 
     def block(self, names: Sequence[str]) -> Array:
-        return np.column_stack([self.numbers(name) for name in names])
+        """Side by side, as (records, columns). Columns of plain numerals are read together, for speed."""
+        top = replace(self.table, rows=self.table.rows[:TELLING_ROWS])
+        plain = [name for name in names if YES_AND_NO.keys().isdisjoint(map(str.casefold, top.text(name)))]
+        try:
+            read = dict(zip(plain, self.table.block(plain).T, strict=True)) if plain else {}
+        except NightroundError:
+            read = {}  # the first yes may come late; any other fault is raised again below
+        return np.column_stack([read[name] if name in read else self.numbers(name) for name in names])
 
     def identifiers(self, name: str) -> Array:
         return np.array(self.table.text(name))

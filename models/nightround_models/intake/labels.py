@@ -13,14 +13,13 @@ from nightround_models.intake.files import Arrays, DataFile, listed
 NO_LABEL = "is not a label. Give every record its true outcome, or remove those that have none."
 
 
+def usual_labels(output: str, alone: bool) -> list[str]:
+    return ["y"] * alone + [f"y_{output}", output]
+
+
 def label_names(file: DataFile, output: OutputSpec, columns: Columns, alone: bool) -> Sequence[str]:
     """Where the file has this output's labels, if it has."""
-    choices = [
-        columns.labels.get(output.name, ()),
-        ["y"] if alone else [],
-        [f"y_{output.name}"],
-        [output.name],
-    ]
+    choices = [columns.labels.get(output.name, ()), *((name,) for name in usual_labels(output.name, alone))]
     if output.kind != "classification":
         choices.append(output.classes)
     inputs = set(map(fold, columns.inputs))
@@ -29,7 +28,7 @@ def label_names(file: DataFile, output: OutputSpec, columns: Columns, alone: boo
 
 
 def no_labels(file: DataFile, output: OutputSpec, columns: Columns, alone: bool) -> NightroundError:
-    wanted = columns.labels.get(output.name) or ["y" if alone else f"y_{output.name}"]
+    wanted = columns.labels.get(output.name) or usual_labels(output.name, alone)[:1]
     return NightroundError(
         f"{file.source} has no {file.noun} {listed(name for name in wanted if not file.has(name))} with the "
         f"true outcomes. Add it, or give its name as `label` in the recipe. It has: {listed(file.names)}."

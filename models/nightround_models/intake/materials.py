@@ -14,9 +14,10 @@ from nightround.errors import NightroundError
 from nightround_models.dataset import Dataset, number_in_order
 from nightround_models.intake import checks
 from nightround_models.intake.export import Export
-from nightround_models.intake.files import DataFile, Sheet, listed, open_data
+from nightround_models.intake.files import Sheet, listed, open_data
 from nightround_models.intake.input_specs import settle_inputs
 from nightround_models.intake.inputs import describe_shape, read_inputs
+from nightround_models.intake.naming import open_reference, require_named
 from nightround_models.intake.reading import all_labels, with_identities
 from nightround_models.intake.sources import certified_output, verifier_output
 from nightround_models.intake.trial import Trial, try_export
@@ -52,36 +53,23 @@ def prepare(recipe: Recipe) -> Materials:
         raise NightroundError(
             f"{export.path} has no input {unknown[0]!r}. In [inputs.NAME], use {listed(names)}."
         )
-    asked = _asked_columns(recipe)
-    file = open_data(recipe.reference, [*asked.inputs, *asked.roles, *recipe.channels, *names])
-    _require_named(file, recipe)
-    if leaked := [name for names in asked.labels.values() for name in names if name in asked.inputs]:
-        raise NightroundError(f"{listed(leaked)} is named as a label and as an input. Correct the recipe.")
+    file, asked = open_reference(recipe, names)
     inputs, columns = settle_inputs(export, file, asked, [recipe.input_keys(name) for name in names])
     values = read_inputs(file, inputs, columns)
     checks.refuse_infinite(values, recipe.reference)
-
-    trial = try_export(export, inputs, values, {})
-    _check_embedding(trial, recipe.sudo.embedding)
-    reserved = [recipe.sudo.embedding, *(keys.tensor for keys in recipe.outputs.values()), *recipe.outputs]
-    found = {
-        name: certified_output(trial, name, keys, recipe.place_of(name), reserved)
-        for name, keys in recipe.output_keys.items()
-    }
-    outputs = tuple(spec for spec, _ in found.values())
-    certified = GivenModel(
-        "certified", export.onnx, trial.spec({name: each[1] for name, each in found.items()})
-    )
+    outputs, certified = _certified(recipe, try_export(export, inputs, values, {}))
     reference = with_identities(file, values, all_labels(file, outputs, columns, required=True), columns)
-    _check_on_reference(
-        export, certified.spec, outputs, reference, {name: recipe.place_of(name) for name in found}
-    )
 
-    notes = [*checks.check_groups(reference, recipe.groups, recipe.reference), *_assumptions(export, inputs)]
-    if isinstance(file, Sheet) and not (asked.inputs or recipe.channels or list(columns.inputs) == names):
+    places = {output.name: recipe.place_of(output.name) for output in outputs}
+    notes = [
+        *_check_on_reference(export, certified.spec, outputs, reference, places),
+        *checks.check_groups(reference, recipe.groups, recipe.reference),
+        *_assumptions(export, inputs),
+    ]
+    if isinstance(file, Sheet) and not asked.inputs and columns.inputs not in (recipe.channels, tuple(names)):
         notes.append(f"Took these columns as the model's inputs, in this order: {listed(columns.inputs)}.")
     verifiers = tuple(
-        _verifier(keys, inputs, outputs, certified.spec, reference) for keys in recipe.verifiers
+        _verifier(keys, inputs, outputs, certified.spec, reference, notes) for keys in recipe.verifiers
     )
     train = _train(recipe, inputs, outputs, columns, reference, file.has(columns.subject))
     if recipe.train_share:
@@ -90,39 +78,20 @@ def prepare(recipe: Recipe) -> Materials:
     return Materials(inputs, outputs, certified, verifiers, reference, train, columns, tuple(notes))
 
 
-def _asked_columns(recipe: Recipe) -> Columns:
-    labels = {
-        name: keys.label or recipe.columns.label or (() if len(recipe.outputs) < 2 else (name,))
-        for name, keys in recipe.output_keys.items()
-    }
-    return Columns(
-        labels={name: names for name, names in labels.items() if names},
-        groups=recipe.groups,
-        **recipe.columns.model_dump(exclude={"label"}, exclude_none=True),
-    )
-
-
-def _require_named(file: DataFile, recipe: Recipe) -> None:
-    """The usual names are optional, but one that the recipe gives must be there."""
-    named = {role: [name] for role, name in recipe.columns if isinstance(name, str)}
-    named["label"] = [
-        *recipe.columns.label,
-        *(name for keys in recipe.output_keys.values() for name in keys.label),
-    ]
-    for role, names in named.items():
-        if absent := [name for name in names if not file.has(name)]:
-            raise NightroundError(
-                f"{file.source} has no {file.noun} {listed(absent)}, which the recipe names as `{role}`. "
-                f"Use one of: {listed(file.names)}."
-            )
-
-
-def _check_embedding(trial: Trial, tensor: str | None) -> None:
-    if tensor and tensor not in trial.returned:
+def _certified(recipe: Recipe, trial: Trial) -> tuple[tuple[OutputSpec, ...], GivenModel]:
+    embedding = recipe.sudo.embedding
+    if embedding and embedding not in trial.returned:
         raise NightroundError(
-            f'{trial.export.path} has no output {tensor!r}. Set `features` under [sudo] to "inputs", '
+            f'{trial.export.path} has no output {embedding!r}. Set `features` under [sudo] to "inputs", '
             f'"projection" or one of: {listed(trial.returned)}.'
         )
+    reserved = [embedding, *(keys.tensor for keys in recipe.outputs.values()), *recipe.outputs]
+    found = [
+        certified_output(trial, name, keys, recipe.place_of(name), reserved)
+        for name, keys in recipe.output_keys.items()
+    ]
+    spec = trial.spec({output.name: source for output, source in found})
+    return tuple(output for output, _ in found), GivenModel("certified", trial.export.onnx, spec)
 
 
 def _assumptions(export: Export, inputs: tuple[InputSpec, ...]) -> Iterator[str]:
@@ -141,6 +110,7 @@ def _verifier(
     outputs: tuple[OutputSpec, ...],
     certified: ModelSpec,
     reference: Dataset,
+    notes: list[str],
 ) -> GivenModel:
     export = Export.load(keys.path)
     trial = try_export(export, inputs, reference.inputs, keys.inputs)
@@ -153,7 +123,7 @@ def _verifier(
             for out in outputs
         }
     )
-    _check_on_reference(export, spec, outputs, reference, dict.fromkeys(spec.outputs, place))
+    notes += _check_on_reference(export, spec, outputs, reference, dict.fromkeys(spec.outputs, place))
     return GivenModel(keys.name or keys.path.stem, export.onnx, spec)
 
 
@@ -163,7 +133,8 @@ def _check_on_reference(
     outputs: tuple[OutputSpec, ...],
     reference: Dataset,
     places: dict[str, str],
-) -> None:
+) -> Iterator[str]:
+    """Refuses a model that cannot be right, and yields a note on one that seems not to be."""
     try:
         predictions = Model(export.onnx, spec, outputs)(reference.inputs)
     except Exception as error:  # onnxruntime's errors share no narrower base
@@ -171,6 +142,11 @@ def _check_on_reference(
     for output in outputs:
         name = output.name
         checks.check_predictions(export.path, predictions[name], reference.labels[name], output, places[name])
+        if not checks.beats_a_constant(predictions[name], reference.labels[name], output):
+            yield (
+                f"{export.path.name} predicts {name!r} no better than a constant on the reference. "
+                "Check the order, the units and the preprocessing of the inputs."
+            )
 
 
 def _train(
@@ -189,6 +165,7 @@ def _train(
             "Split the data by subject into two files."
         )
     file = open_data(recipe.train, [*columns.inputs, *columns.roles])
+    require_named(file, recipe, ("subject", "session", "lengths"))
     values = read_inputs(file, inputs, columns)
     checks.refuse_infinite(values, recipe.train)
     train = with_identities(file, values, all_labels(file, outputs, columns, required=True), columns)
