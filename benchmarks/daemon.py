@@ -6,6 +6,7 @@ Run it on a quiet machine. `yielding` and `throughput` also run a verifier the s
 """
 
 import itertools
+import os
 import signal
 import time
 from pathlib import Path
@@ -35,13 +36,12 @@ def footprint(bundle, records, folder):
         own_peak, before = megabytes(daemon.pid, "VmHWM"), cpu_seconds(daemon.pid)
         time.sleep(IDLE_SECONDS)
         share = (cpu_seconds(daemon.pid) - before) / IDLE_SECONDS
-        print(
-            f"Resident when idle: {fresh:.1f} MB at first, {megabytes(daemon.pid):.1f} MB after 2,000 sessions"
-        )
+        print(f"Resident when idle: {fresh:.1f} MB at first, {megabytes(daemon.pid):.1f} MB after a backlog")
         print(f"Peak: {own_peak + worker_peak:.0f} MB (daemon {own_peak:.0f}, worker {worker_peak:.0f})")
         print(f"CPU when idle: {share:.3%} of a core")
-        timings = [_timed(lambda: daemon.cli("status"), time.perf_counter) for _ in range(15)]
-        print(f"`status`, whole process: median {np.median(timings):.2f} s")
+        for name, clock in (("elapsed", time.perf_counter), ("CPU", lambda: sum(os.times()[2:4]))):
+            timings = [_timed(lambda: daemon.cli("status"), clock) for _ in range(11)]
+            print(f"`status`, whole process, {name}: median {np.median(timings):.2f} s")
 
 
 def yielding(_bundle, _records, folder):

@@ -48,8 +48,8 @@ def image_workload(folder):
     x = rng.random((60, *IMAGE), np.float32) * rng.random((60, 3, 1, 1), np.float32)
     np.savez(folder / "reference.npz", x=x, y=np.arange(len(x)) % 2)
     (folder / "recipe.toml").write_text(
-        'name = "images"\ntask = "classification"\ncertified = "certified.onnx"\nreference = "reference.npz"\n'
-        'verifiers = ["verifier.onnx"]\ntolerance = 0.1\n'
+        'name = "images"\ntask = "classification"\ncertified = "certified.onnx"\n'
+        'reference = "reference.npz"\nverifiers = ["verifier.onnx"]\ntolerance = 0.1\n'
     )
     return _with_outputs(build_bundle(read_recipe(folder / "recipe.toml"), folder / "bundle").bundle, x)
 

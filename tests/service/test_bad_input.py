@@ -9,6 +9,9 @@ from contextlib import ExitStack, suppress
 import numpy as np
 import pytest
 
+from nightround.engine.admission import Session
+from nightround.engine.engine import Engine
+from nightround.engine.scoring import Scorer
 from nightround.service.reception import MAX_CONNECTIONS
 from nightround_client import protocol
 from tests.support import bundles
@@ -79,7 +82,7 @@ def outcome_of(daemon, action):
     return after["verified"] - before["verified"], dict(dropped)
 
 
-def test_bad_sessions_among_good_ones_are_counted_by_cause_and_change_no_pool(daemon, make_daemon):
+def test_bad_sessions_among_good_ones_are_counted_by_cause_and_change_no_pool(daemon, ward):
     x, outputs = records(33)
 
     def mixed():
@@ -95,11 +98,9 @@ def test_bad_sessions_among_good_ones_are_counted_by_cause_and_change_no_pool(da
     assert outcome_of(daemon, mixed) == (33, Counter(case[0] for case in BAD_SESSIONS + BAD_PACKETS))
     assert "coverage" in daemon.status()["alarms"]
 
-    clean = make_daemon().start()
-    clean.send(x, outputs)
-    clean.settle()
-    assert len(clean.pools()) == 3
-    for found, expected in zip(daemon.pools(), clean.pools(), strict=True):
+    clean = Engine(ward)
+    clean.add(Scorer(ward).score_sessions([Session(None, [pair]) for pair in zip(x, outputs, strict=True)]))
+    for found, (_, _, expected) in zip(daemon.pools(), clean.take_news().pools, strict=True):
         np.testing.assert_allclose(found.sums, expected.sums, atol=1e-4)
 
 
@@ -128,7 +129,9 @@ def test_every_fuzzed_session_is_accounted_for(daemon):
 
     verified, dropped = outcome_of(daemon, fuzz)
     assert verified + sum(dropped.values()) == 600
-    assert verified and {"garbled", "wrong_output"} <= dropped.keys() and "worker_failed" not in dropped
+    assert verified
+    assert {"garbled", "wrong_output"} <= dropped.keys()
+    assert "worker_failed" not in dropped
 
 
 def test_a_one_class_batch_and_a_constant_input_are_verified(daemon):

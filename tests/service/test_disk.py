@@ -62,7 +62,8 @@ def test_while_the_database_takes_no_writes_outcomes_are_not_acknowledged(daemon
     batch = {"certified": outputs, "observed": [0, 1] * 5 + [0]}
     resource.prlimit(daemon.pid, resource.RLIMIT_FSIZE, (4096, -1))  # room for the summary alone
     reply = daemon.ask("outcomes", **batch)
-    assert not reply["ok"] and "send them again" in reply["message"]
+    assert not reply["ok"]
+    assert "send them again" in reply["message"]
     assert (daemon.status()["level"], daemon.causes) == ("WATCH", ["cannot_save"])
     assert not daemon.ask("outcomes", **batch)["ok"]
 
@@ -105,7 +106,8 @@ def test_a_new_bundle_starts_a_new_series_and_keeps_the_history(daemon, ward, tm
         "UNKNOWN",
         0,
     )
-    assert daemon.rows("pools") == pools and len(daemon.rows("series")) == 2
+    assert daemon.rows("pools") == pools
+    assert len(daemon.rows("series")) == 2
     assert f"The bundle is now ward {newer.manifest.tag}" in daemon.alerts[-1]
 
     daemon.kill()

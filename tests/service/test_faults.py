@@ -1,6 +1,7 @@
 """Faults of the machine and of the worker. Whatever blinds the monitor shows as `coverage` or UNKNOWN."""
 
 import os
+import resource
 import select
 import signal
 import socket
@@ -48,7 +49,8 @@ def test_a_frozen_or_dead_daemon_never_reads_as_ok(daemon, monkeypatch):
 
     daemon.kill()
     down = daemon.cli("status")
-    assert down.returncode == 3 and "NOT RUNNING" in down.stdout
+    assert down.returncode == 3
+    assert "NOT RUNNING" in down.stdout
     codes.append(daemon.status()["code"])
     codes.append(daemon.start().status()["code"])
 
@@ -69,7 +71,8 @@ def test_a_power_cut_keeps_pools_and_alarms_and_counts_what_was_waiting(daemon):
     after = daemon.start().status()
     assert (after["level"], after["alarms"], after["recent"]) == ("ALERT", before["alarms"], before["recent"])
     assert (after["sessions"]["verified"], after["sessions"]["dropped_by_cause"]) == (104, {"shut_down": 2})
-    assert daemon.rows("pools") == pools and daemon.snapshot().cohorts[0].open.sessions == 5
+    assert daemon.rows("pools") == pools
+    assert daemon.snapshot().cohorts[0].open.sessions == 5
     assert sum("ALERT harm" in line for line in daemon.alerts) == 1
 
 
@@ -81,22 +84,37 @@ def test_kills_at_random_moments_lose_no_saved_tally(make_daemon):
 def test_memory_and_open_files_stay_flat(daemon):
     first, *_, last = endurance.footprint_over(daemon, *records(2500), ["F", "M"] * 1250, rounds=3)
     assert last[0] == 7500
-    assert last[1] - first[1] < 3 and last[2] == first[2]
+    assert last[1] - first[1] < 3
+    assert last[2] == first[2]
 
 
-def test_a_worker_that_is_killed_is_replaced_and_nothing_is_lost(daemon):
-    """It is also how the kernel ends a worker that has run out of memory."""
+def test_a_worker_that_crashes_or_runs_out_of_memory_is_replaced_and_nothing_is_lost(daemon):
     with daemon.monitor.busy():
         daemon.send(*slow_record(300_000))
         daemon.send(*records(11))
-    worker = daemon.wait_until(lambda: daemon.worker)
-    daemon.wait_until(lambda: cpu_seconds(worker) > 0.1)
-    with daemon.monitor.busy():
-        daemon.catch_up()
-        os.kill(worker, signal.SIGKILL)
-    status = daemon.settle()
-    assert (status["sessions"]["verified"], status["level"] != "UNKNOWN") == (12, True)
-    assert "ended with signal 9" in daemon.journal
+    first = daemon.wait_until(lambda: daemon.worker)
+    resource.prlimit(first, resource.RLIMIT_AS, (1 << 20, 1 << 20))
+    second = daemon.wait_until(lambda: (worker := daemon.worker) != first and worker)
+    daemon.wait_until(lambda: cpu_seconds(second) > 0.2)
+    os.kill(second, signal.SIGSEGV)
+    sessions = daemon.settle()["sessions"]
+    assert (sessions["verified"], sessions["dropped"]) == (12, 0)
+    assert "The worker that runs the verifiers failed" in daemon.journal
+
+
+def test_models_that_fail_their_self_test_verify_nothing(make_daemon, tmp_path):
+    """The bundle is whole, but a model answers otherwise than at the maker's, as on faulty hardware."""
+    bundle = bundles.build(tmp_path / "own")
+    other = bundles.logistic_model(-bundles.WEIGHTS).SerializeToString()
+    (bundle.folder / bundle.manifest.verifiers[0].file).write_bytes(other)
+    sealed = bundle.manifest.sealed(
+        {name: (bundle.folder / name).read_bytes() for name in bundle.manifest.files}
+    )
+    (bundle.folder / "manifest.json").write_text(sealed.model_dump_json())
+    daemon = make_daemon(bundle=bundle).start()
+    daemon.send(*records(1))
+    assert daemon.settle()["sessions"]["dropped_by_cause"] == {"self_test_failed": 1}
+    assert daemon.causes == ["self_test_failed"]
 
 
 def test_a_session_that_hangs_the_worker_is_dropped_alone(make_daemon):
@@ -126,7 +144,8 @@ def test_a_worker_that_cannot_start_raises_coverage_and_the_backlog_waits_for_it
 def test_a_client_that_dies_in_a_session_is_counted_and_frees_the_worker(daemon):
     script = (
         "import os, sys; from nightround_client import Monitor\n"
-        "session = Monitor(sys.argv[1]).session(); session.record([1, 2, 3, 4], [0, 1]); os.kill(os.getpid(), 9)"
+        "session = Monitor(sys.argv[1]).session(); session.record([1, 2, 3, 4], [0, 1])\n"
+        "os.kill(os.getpid(), 9)"
     )
     subprocess.run([sys.executable, "-c", script, daemon.socket], check=False)
     daemon.send(*records(1))
@@ -168,7 +187,8 @@ def test_the_clock_may_jump_years_either_way_under_a_posix_zone(make_daemon, tmp
         while select.select([manager], [], [], 0)[0]:
             manager.recv(64)
         assert [manager.recv(64) for _ in range(3)] == [b"WATCHDOG=1"] * 3
-        assert cpu_seconds(daemon.pid) - before < 0.5 and daemon.status()["level"] == "OK"
+        assert cpu_seconds(daemon.pid) - before < 0.5
+        assert daemon.status()["level"] == "OK"
     first, second = sorted(daemon.rows("pools"), key=lambda row: row["first"])
     assert int(first["day"][:4]) - int(second["day"][:4]) in (49, 50, 51)
 

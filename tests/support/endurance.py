@@ -89,10 +89,12 @@ def _check_files(daemon, earlier):
     assert counts.verified == sum(tally.sessions for tally in (everyone.total, everyone.open) if tally)
     assert counts.waiting >= 0
     shown = daemon.status()
-    assert not shown["running"] and shown["level"] != "OK"
+    assert not shown["running"]
+    assert shown["level"] != "OK"
     assert all(shown["sessions"][name] <= getattr(counts, name) for name in ("received", "verified"))
     if earlier:
-        assert counts.verified >= earlier[0].counts.verified and counts.received >= earlier[0].counts.received
+        assert counts.verified >= earlier[0].counts.verified
+        assert counts.received >= earlier[0].counts.received
         merged = [row for row in pools if row["first"] < row["last"]]
         for row in earlier[1]:
             assert row in pools or any(_covers(each, row) for each in merged)
@@ -111,7 +113,7 @@ def footprint_over(daemon, x, outputs, groups, rounds):
         wait_until(lambda: daemon.worker is None)
         daemon.catch_up()
         status = Path(f"/proc/{daemon.pid}/fd")
-        # The daemon is not dumpable, so only root may list its files. Since Linux 6.2 the size is their count.
+        # Only root may list the files of an undumpable process. Since Linux 6.2 the size is their count.
         files = len(list(status.iterdir())) if os.access(status, os.R_OK) else status.stat().st_size
         yield verified, megabytes(daemon.pid), files
 

@@ -43,6 +43,9 @@ def _examine_summary(path: Path, found: StoredFile) -> None:
     behind = {
         "recent": [recent.sessions] if recent else [],
         "calibration": [calibration.outcomes] if calibration else [],
+        "calibration.groups": [group.outcomes for group in calibration.groups.values()]
+        if calibration
+        else [],
     }
     for part, pools in behind.items():
         set_pool(found.fields, f"summary.{part}", pools)

@@ -58,7 +58,8 @@ def _odd_structure(db: Database, size: int) -> Iterator[str]:
     for name in sorted(expected.keys() | actual.keys()):
         if expected.get(name, "") != actual.get(name, ""):
             yield f"The table {name!r} is not as Nightround defines it."
-    if size != pragma("page_count") * pragma("page_size") or pragma("integrity_check") != "ok":
+    used = (pragma("page_count") - pragma("freelist_count")) * pragma("page_size")
+    if size != used or pragma("integrity_check") != "ok":
         yield "It is damaged, or has bytes that belong to no table."
 
 

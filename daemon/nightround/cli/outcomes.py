@@ -32,7 +32,8 @@ def outcomes(
     Each row is a case, with the columns `certified`, `outcome` and optionally `group`. For two classes,
     `certified` is the probability of the positive one; for more, give `certified CLASS` for each. Other
     columns are never sent. A batch needs at least a pool of cases. The same batch counts once, but cases that
-    come again in another batch count again. It needs root or the operator's group.
+    come again in another batch count again. A group is recalibrated only by a batch that holds a pool of
+    it. The command needs root or the operator's group.
 
     \b
     Example:

@@ -9,7 +9,9 @@ import click
 from nightround.errors import NightroundError
 
 PATH = click.Path(path_type=Path)
-NEVER_USED = ("pandas", "ssl", "lzma", "bz2")  # libraries load these if they can, at a cost of up to 45 MB
+# Libraries load these if they can: 40 MB for pandas, 7 MB for the rest. The daemon hashes its bundle only
+# once, so Python's own SHA-256 serves in place of OpenSSL's.
+NEVER_USED = ("pandas", "ssl", "_hashlib", "lzma", "bz2")
 
 
 @click.command()

@@ -78,6 +78,8 @@ class Backlog:
         batch, self._batch = self._batch, []
         self._used -= sum(session.size for session in batch)
         self._cut_off = 1.0
+        if not self._queue:
+            self._queue = OrderedDict()  # an emptied one keeps its largest size
         return batch
 
     def fail_batch(self) -> list[Waiting]:

@@ -4,6 +4,7 @@ Whatever wakes it, its first act is to stop the worker. So however long a write 
 verifier is running while a session could open unnoticed.
 """
 
+import gc
 import math
 import os
 import select
@@ -42,6 +43,7 @@ def run(settings: Settings) -> None:
         raise NightroundError("No bundle is named. Pass --bundle FOLDER, or set `bundle` in the settings.")
     os.umask(0o077)
     memory.forbid_dumps()
+    memory.map_large_blocks()
     locked = memory.lock_memory()
     memory.refuse_swap(locked=locked, public_data=settings.public_data)
     bundle = Bundle.load(settings.bundle)
@@ -88,6 +90,8 @@ class Daemon:
         manifest = self._accounts.engine.bundle.manifest
         self._keeper.merge_old_pools()  # many devices never run for a whole day
         self._keeper.save()
+        memory.give_back()
+        gc.freeze()  # later collections then pass over all that was loaded, and take microseconds
         systemd.notify("READY=1")
         tell_journal(f"Watching model {manifest.name} {manifest.tag}, on {self._settings.socket}.")
         try:
@@ -136,6 +140,8 @@ class Daemon:
     def _hear(self, signals: set[int]) -> None:
         if signal.SIGCONT in signals:
             self._keeper.was_seen_down()
+            if worker := self._verification.worker:  # a shell's `fg` continues it too
+                worker.hold()
         if signals.intersection(STOP_SIGNALS):
             self._begin_stopping()
 

@@ -1,6 +1,8 @@
 """Keeps a process's memory, which holds patients' data, out of swap and core dumps."""
 
 import ctypes
+import gc
+import mmap
 import os
 import resource
 import signal
@@ -12,8 +14,12 @@ SWAPS = Path("/proc/swaps")
 OWN_CGROUPS = Path("/proc/self/cgroup")
 CGROUP_ROOT = Path("/sys/fs/cgroup")
 
+ROOM_TO_GROW = 512 << 20
+LARGE_BLOCK_BYTES = 16 << 10
+
 PR_SET_PDEATHSIG = 1
 PR_SET_DUMPABLE = 4
+M_MMAP_THRESHOLD = -3
 MCL_CURRENT, MCL_FUTURE, MCL_ONFAULT = 1, 2, 4
 
 _libc = ctypes.CDLL(None, use_errno=True)
@@ -33,11 +39,25 @@ def lock_memory() -> bool:
     """Lock each page as it is first touched, and say whether the system allowed it."""
     _, most = resource.getrlimit(resource.RLIMIT_MEMLOCK)
     resource.setrlimit(resource.RLIMIT_MEMLOCK, (most, most))
-    return bool(_libc.mlockall(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT) == 0)
+    if _libc.mlockall(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT) != 0:
+        return False
+    try:
+        mmap.mmap(-1, ROOM_TO_GROW, mmap.MAP_PRIVATE, mmap.PROT_READ).close()
+    except OSError:  # under so low a limit, the lock would later make allocations fail
+        _libc.munlockall()
+        return False
+    return True
+
+
+def map_large_blocks() -> None:
+    """Gives each its own mapping, which goes when it is freed. glibc cannot return a hole in a locked heap."""
+    if configure := getattr(_libc, "mallopt", None):
+        configure(M_MMAP_THRESHOLD, LARGE_BLOCK_BYTES)
 
 
 def give_back() -> None:
-    """Returns freed memory to the system, which glibc would keep for the next backlog."""
+    """Returns freed memory to the system, which Python and glibc would keep for the next backlog."""
+    gc.collect()  # also empties the free lists, whose scattered objects pin whole arenas
     if trim := getattr(_libc, "malloc_trim", None):
         trim(0)
 

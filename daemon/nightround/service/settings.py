@@ -4,8 +4,8 @@ import difflib
 import tomllib
 from pathlib import Path
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
-from pydantic_core import ErrorDetails
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
+from pydantic_core import ErrorDetails, PydanticCustomError
 
 from nightround.errors import NightroundError
 from nightround.report.code import MAX_DEVICE
@@ -35,6 +35,14 @@ class Settings(BaseModel):
     never_idle_after: float = Field(12 * HOUR, gt=0)
     silent_after: float = Field(7 * 24 * HOUR, gt=0)
 
+    @field_validator("*", mode="before")
+    @classmethod
+    def _not_by_accident(cls, value: object, info: ValidationInfo) -> object:
+        """Left to itself, pydantic reads true as 1, and an empty path as the current folder."""
+        if value == "" or (isinstance(value, bool) and info.field_name != "public_data"):
+            raise PydanticCustomError("accident", "Give it a value of its own kind, or leave the line out")
+        return value
+
     @field_validator(*PATHS)
     @classmethod
     def _absolute(cls, path: Path | None) -> Path | None:
@@ -62,7 +70,7 @@ def _read(file: Path) -> dict[str, object]:
     except tomllib.TOMLDecodeError as error:
         raise NightroundError(f'{file} is not valid TOML: {error}. Write lines as key = "text".') from None
     for key in PATHS:
-        if isinstance(values.get(key), str):
+        if values.get(key) and isinstance(values[key], str):
             values[key] = file.parent / Path(values[key]).expanduser()
     return values
 

@@ -12,7 +12,7 @@ from nightround.service.worker import Worker, WorkerLostError
 from nightround.vocabulary import Cause, Level
 
 FIRST_BATCH_SESSIONS = 16
-MAX_BATCH_SESSIONS = 1024
+MAX_BATCH_SESSIONS = 128  # larger batches are hardly faster, and take more memory
 MAX_BATCH_BYTES = 4 << 20
 BATCH_SECONDS = 1.0  # long enough to be efficient, short enough to lose little at a shutdown
 FAILURES_TO_BLIND = 3  # in a row; one bad session causes two

@@ -52,7 +52,7 @@ class Worker:
                 stderr=subprocess.DEVNULL,
                 preexec_fn=_tie_to_daemon,  # safe, because the daemon has one thread
             )
-        self._signal(signal.SIGSTOP)
+        self.hold()
         with suppress(OSError):
             os.setpriority(os.PRIO_PROCESS, self._process.pid, settings.worker_nice)
         with suppress(OSError):
@@ -78,8 +78,11 @@ class Worker:
         try:
             yield
         finally:
-            self._signal(signal.SIGSTOP)
+            self.hold()
             self.seconds_on_task += time.monotonic() - started
+
+    def hold(self) -> None:
+        self._signal(signal.SIGSTOP)
 
     def give(self, batch: Sequence[Waiting]) -> None:
         self._unsent.extend(map(memoryview, wire.encode_batch(batch)))

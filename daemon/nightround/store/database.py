@@ -26,6 +26,7 @@ POOLS_IN_A_MERGED_ROW = 100
 
 # No write-ahead log and no kept journal: both would leave earlier versions of the open pool lying about.
 PRAGMAS = ("journal_mode = DELETE", "secure_delete = ON", "synchronous = EXTRA", "temp_store = MEMORY")
+CACHE_KIB = 200  # a save touches few pages, and the default would keep 2 MB of history in memory
 DAMAGE_CODES = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 
 
@@ -103,7 +104,9 @@ class Store:
 
     def _prepare(self, db: Database) -> None:
         self.path.chmod(OWNER_ONLY)  # a restored backup may have come with wider permissions
-        for pragma in PRAGMAS:
+        if not db.table_names():
+            db.execute("PRAGMA auto_vacuum = FULL")  # no free pages, where a cut-off save could linger
+        for pragma in (*PRAGMAS, f"cache_size = -{CACHE_KIB}"):
             db.execute(f"PRAGMA {pragma}")
         schema.migrate(db)
 
