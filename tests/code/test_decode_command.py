@@ -43,7 +43,7 @@ def test_a_saturated_value_is_worded_as_a_bound():
 
 
 def test_each_input_line_gets_its_own_answer():
-    result = decode("-", "--json", typed=f"{CODE}\r\n\n{CODE[:40]}\n".encode() + b"\xff\n" + CODE.encode())
+    result = decode("-", "--json", typed=f"{CODE}\r\n\n{CODE[:40]}\r".encode() + b"\xff\n" + CODE.encode())
     answers = [json.loads(line) for line in result.stdout.splitlines()]
     assert [answer["ok"] for answer in answers] == [True, False, False, True]
     assert "Check line 2" in answers[1]["problem"]

@@ -26,6 +26,7 @@ def table(text, wanted=(), **options):
         'Export\nby Ann\nof ward 3\n heart rate , temp \n"1,080", "36.5"\n90, NaN\n',
         ",heart rate,temp\n0,1080,36.5\n,heart rate,temp\n1,90,\n",
         'heart rate,temp\n1080,"36,5"\n90,\n',
+        "heart rate,temp\n-,-\n1080,36.5\n90,\n",
     ],
 )
 def test_a_table_reads_the_same_however_it_was_saved(text, wanted):
@@ -37,6 +38,10 @@ def test_a_table_reads_the_same_however_it_was_saved(text, wanted):
 
 def test_rows_know_their_lines():
     assert table('title\n\na,b\n1,"two\nlines"\n\n3,4\n').lines == [4, 7]
+
+
+def test_a_label_that_other_rows_share_is_no_summary():
+    assert len(table("knee,age\ntotal,70\npartial,61\ntotal,66\n")) == 3
 
 
 def test_a_single_column_may_have_decimal_commas():
@@ -56,6 +61,7 @@ def test_an_exact_name_wins_over_one_that_differs_in_case():
         ("a,b\n1,2\n1,2,3\n", "line 3: it has 3 cells"),
         ("a,b\n1,2\n1\n", "line 3: it has 1 cells"),
         ('a,b\n1,2\n"3,4\n5,6\n', "line 3: a quotation mark"),
+        ("id,a,b\nx,1,2\nTotal:,1,2\n", "line 3, the last row: its first cell marks a summary"),
         ("a,a\n1,2\n", "2 columns named 'a'"),
         ("c,b\n1,2\n", "no column 'a'.*'c', 'b'"),
         ("\n,,\n", "no column|empty"),

@@ -1,5 +1,6 @@
 """`nightround decode`: checks a hand-made copy of a paper code, and says what it means."""
 
+import io
 import json
 import sys
 from collections.abc import Iterable
@@ -54,10 +55,10 @@ def _copies(words: tuple[str, ...]) -> Iterable[str]:
         yield " ".join(words) if words else ask_for_code()
         return
     is_empty = True
-    for line in sys.stdin.buffer:
+    for line in io.TextIOWrapper(sys.stdin.buffer, encoding="utf-8-sig", errors="replace"):
         if line.strip():
             is_empty = False
-            yield line.decode(errors="replace")
+            yield line
     if is_empty:
         yield ""
 

@@ -18,6 +18,7 @@ from nightround.tables.table import Table, fold
 MAX_BYTES = 512 * 2**20  # unpacked; 100,000 rows of 20 full-precision numbers take 40 MB
 MAX_COLUMNS = 20_000
 HEADER_WITHIN_ROWS = 50
+SUMMARY_LABELS = ("total", "totals", "grandtotal", "sum", "mean", "average")
 SEPARATORS = ("\t", ";", ",")  # on equal evidence the rarer character wins
 
 
@@ -127,6 +128,8 @@ def _read_body(name: str, data: bytes, layout: _Layout, private: bool, lenient: 
     for line, row in _filled_rows(data, layout.separator, strict=True):
         if line <= layout.line or (row[0].strip() == header[0] and _trimmed(row) == header):
             continue  # files that were joined end to end repeat their header
+        if not rows and not "".join(row).strip("- "):
+            continue  # dashes under the header are a rule, or stand where units would
         if len(row) < width and lenient:
             row += [""] * (width - len(row))
         if len(row) < width or any(map(str.strip, row[width:])):
@@ -140,4 +143,18 @@ def _read_body(name: str, data: bytes, layout: _Layout, private: bool, lenient: 
         else:
             rows.append(row)
             lines.append(line)
+    if _ends_in_a_summary(rows):
+        problem = "its first cell marks a summary, not a record. Delete that row."
+        if not lenient:
+            raise NightroundError(f"{name}, line {lines[-1]}, the last row: {problem}")
+        skipped[lines.pop()] = problem
+        rows.pop()
     return Table(name, header, rows, lines, skipped, layout.separator, private)
+
+
+def _ends_in_a_summary(rows: Sequence[Sequence[str]]) -> bool:
+    """A label that earlier rows have too, such as "total" for a kind of operation, is data."""
+    if len(rows) < 2:
+        return False
+    place, label = next((place, cell) for place, cell in enumerate(rows[-1]) if cell.strip())
+    return fold(label).rstrip(":") in SUMMARY_LABELS and all(row[place] != label for row in rows[:-1])

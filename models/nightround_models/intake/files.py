@@ -19,7 +19,6 @@ from nightround.tables import fold, is_missing, read_table
 
 OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".parquet", ".npy", ".mat", ".h5", ".hdf5", ".pkl", ".pt", ".json")
 TELLING_ROWS = 200
-SUMMARY_ROWS = ("total", "totals", "grandtotal", "sum", "mean", "average")
 DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, SyntaxError, TokenError, MemoryError)
 
 
@@ -126,9 +125,6 @@ class Sheet:
         self.has, self.error = self.table.has, self.table.error
         if not len(self.table):
             raise NightroundError(f"{self.source} has a header but no rows. Add a row for each record.")
-        *earlier, last = self.table.text(self.names[0])
-        if fold(last).rstrip(":") in SUMMARY_ROWS and last not in earlier:
-            raise self.error(len(earlier), self.names[0], "marks a summary, not a record. Delete that row.")
 
     def numbers(self, name: str) -> Array:
         try:
