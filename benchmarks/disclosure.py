@@ -75,7 +75,7 @@ def numbers_on_disk(bundle, scored):
     return numbers_in([stored, published])
 
 
-def guesses(bundle, devices, numbers_of=numbers_on_disk, guessers=GUESSERS):
+def guesses(bundle, devices, situations=tuple(SITUATIONS), numbers_of=numbers_on_disk, guessers=GUESSERS):
     """The best classifier's cross-validated AUC in each situation."""
     x, _ = bundles.patients(devices * POOL, seed=9)
     called = bundles.certified_output(x[::POOL]).argmax(axis=1)
@@ -100,7 +100,7 @@ def guesses(bundle, devices, numbers_of=numbers_on_disk, guessers=GUESSERS):
             for each in guessers
         )
 
-    return {name: best_auc(groups) for name, groups in SITUATIONS.items()}
+    return {name: best_auc(SITUATIONS[name]) for name in situations}
 
 
 if __name__ == "__main__":
