@@ -49,10 +49,9 @@ def build_bundle(recipe: Recipe, out: Path, progress: Callable[[str], None] = la
             for spec, model in zip(models.verifiers, ensemble.verifiers, strict=True)
         },
         familiarity.score,
-        controls=models.controls,
-        operations=models.given_operations,
+        operations=models.operations,
+        opinion=models.opinion,
         seed=recipe.seed,
-        progress=progress,
     )
     fitted = fit_statistics(
         recipe, manifest, ensemble, reference, familiarity, [each.model for each in estimators]

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 from nightround.bundle.runtime import Model
 from nightround.bundle.specs import ModelSpec
@@ -11,7 +10,7 @@ from nightround_models.building import folder
 from nightround_models.dataset import Dataset
 from nightround_models.intake import Materials
 from nightround_models.recipe import Recipe
-from nightround_models.training import Budget, Candidate, count_operations, train_verifiers
+from nightround_models.training import Budget, Candidate, SecondOpinion, count_operations, train_verifiers
 
 
 @dataclass(frozen=True)
@@ -21,9 +20,9 @@ class Models:
     verifiers: tuple[ModelSpec, ...]
     predict: Model
     """The certified model, ready to run."""
-    controls: Any
-    given_operations: int
-    """What a record costs in the models that the maker supplied."""
+    opinion: SecondOpinion | None
+    operations: int
+    """What a record costs in all of the models."""
 
 
 def gather_models(recipe: Recipe, materials: Materials, progress: Callable[[str], None]) -> Models:
@@ -38,8 +37,8 @@ def gather_models(recipe: Recipe, materials: Materials, progress: Callable[[str]
 
     for given in materials.verifiers:
         verifiers.append(given.spec.model_copy(update={"file": file_for(given.name, given.onnx)}))
-    given_operations = sum(map(count_operations, files.values()))
-    controls = {}
+    operations = sum(map(count_operations, files.values()))
+    opinion = None
     if materials.train:
         training = train_verifiers(
             materials.train,
@@ -53,10 +52,10 @@ def gather_models(recipe: Recipe, materials: Materials, progress: Callable[[str]
             operations=count_operations(materials.certified.onnx),
             extra=_across_sites(recipe, materials.train, materials, progress) if recipe.generalize else (),
         )
-        controls = training.controls
+        opinion, operations = training.opinion, operations + training.operations
         for each in training.verifiers:
             verifiers.append(each.spec(file_for(each.name, each.model), materials.inputs, materials.outputs))
-    return Models(files, certified, tuple(verifiers), predict, controls, given_operations)
+    return Models(files, certified, tuple(verifiers), predict, opinion, operations)
 
 
 def _across_sites(

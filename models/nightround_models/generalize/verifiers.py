@@ -47,7 +47,7 @@ def train_across_sites(
     simulator = Simulator(train, layouts, CORRUPTIONS.keys() - UNSEEN)
     parts = [encoding.transform(train.inputs)]
     origins: list[Ints] = [np.arange(len(train))]
-    for stream in simulator.streams(STREAMS, STREAM_SIZE, targets, rng):
+    for stream in simulator.streams(STREAMS, STREAM_SIZE, rng):
         parts.append(encoding.transform(stream.inputs))
         origins.append(stream.rows)
     origin = np.concatenate(origins)

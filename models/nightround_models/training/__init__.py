@@ -3,12 +3,14 @@
 from nightround_models.training.calibration import Estimator, fit_estimators
 from nightround_models.training.candidates import Budget, Candidate
 from nightround_models.training.operations import count_operations
+from nightround_models.training.rehearsal import SecondOpinion
 from nightround_models.training.trainer import Training, train_verifiers
 
 __all__ = [
     "Budget",
     "Candidate",
     "Estimator",
+    "SecondOpinion",
     "Training",
     "count_operations",
     "fit_estimators",

@@ -18,7 +18,7 @@ from nightround_models.training.simulation import Sensor
 from nightround_models.training.summaries import summarize_image, summarize_signal
 
 WIDEST_TABLE = 96
-COMPONENTS = 96
+COMPONENTS, FEWEST_COMPONENTS = 96, 8
 TELLING_COLUMNS = 32
 FARTHEST = 50.0  # standard deviations; beyond it a value is merely absurd, and sums could overflow
 
@@ -37,6 +37,7 @@ class FrontEnd:
         specs: Sequence[InputSpec],
         sensors: Mapping[str, Sensor],
         targets: Floats,
+        most_bytes: float,
         rng: Generator,
     ) -> "FrontEnd":
         graph = Graph(specs)
@@ -57,7 +58,7 @@ class FrontEnd:
                 if is_table and values.shape[1] <= WIDEST_TABLE:
                     parts += _encode_columns(graph, tensor, values)
                 else:
-                    parts += _compress(graph, tensor, values, targets)
+                    parts += _compress(graph, tensor, values, targets, most_bytes)
         features = graph.op("Concat", *parts, axis=1)
         return cls(graph, features, graph.function(features))
 
@@ -136,16 +137,17 @@ def _encode_columns(graph: Graph, tensor: str, values: Floats) -> list[str]:
     return parts
 
 
-def _compress(graph: Graph, tensor: str, values: Floats, targets: Floats) -> list[str]:
+def _compress(graph: Graph, tensor: str, values: Floats, targets: Floats, most_bytes: float) -> list[str]:
     """Many columns as their principal components, beside the few that say most about the labels."""
     scaled, standard = _standardize(graph, tensor, values)
     mean = standard.mean(axis=0)
     standard -= mean
     centred = graph.op("Sub", scaled, mean)
-    _, strengths, axes = randomized_svd(standard, min(COMPONENTS, *standard.shape), random_state=0)
+    count = int(np.clip(most_bytes / (2 * len(mean)), FEWEST_COMPONENTS, COMPONENTS))
+    _, strengths, axes = randomized_svd(standard, min(count, *standard.shape), n_iter=3, random_state=0)
     # Half way to white: weak components are heard, but their noise does not drown the strong ones.
     spreads = strengths / np.sqrt(len(standard)) + 1e-3
-    components = graph.op("MatMul", centred, axes.T / np.sqrt(spreads * spreads[0]) * 1.5)
+    components = graph.op("MatMul", centred, graph.weights(axes.T / np.sqrt(spreads * spreads[0]) * 1.5))
     relevance = np.abs(standard.T @ (targets - targets.mean(axis=0))).max(axis=1) / (
         standard.std(axis=0) + 0.1
     )

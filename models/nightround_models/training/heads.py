@@ -13,8 +13,6 @@ from nightround.bundle.specs import OutputSpec
 from nightround.stats.arrays import Array, Floats
 from nightround_models.training.graph import Graph
 
-RESIDUAL = 0.3  # a typical error of a regression, in standard deviations of its target
-
 
 @dataclass(frozen=True)
 class Heads:
@@ -43,20 +41,12 @@ class Heads:
             start += output.width
 
     def targets(self, labels: Mapping[str, Array]) -> Floats:
-        return self._join([as_prediction(output, labels[output.name]) for output in self.outputs])
-
-    def decisions(self, predictions: Mapping[str, Floats]) -> Floats:
-        """What a model's predictions come to, in the form of targets."""
-        parts = []
-        for output in self.outputs:
-            prediction = predictions[output.name]
-            is_value = output.kind == "regression"
-            parts.append(prediction if is_value else as_prediction(output, output.task.decide(prediction)))
-        return self._join(parts)
+        joined = np.hstack([as_prediction(output, labels[output.name]) for output in self.outputs])
+        return np.asarray((joined - self.centre) / self.spread, np.float32)
 
     def start(self, targets: Floats) -> Floats:
         """The scores of a model that knows only the average target."""
-        scores = targets.reshape(-1, self.width).mean(axis=0)
+        scores = targets.mean(axis=0)
         for output, part in self.columns():
             if output.kind != "regression":
                 share = scores[part].clip(1e-3, 1 - 1e-3)
@@ -73,8 +63,12 @@ class Heads:
                 predictions[..., part] = expit(scores[..., part])
         return predictions
 
+    def gradient(self, scores: Floats, targets: Floats) -> Floats:
+        """Of the cross-entropy, or of Huber's loss, by each score."""
+        return np.asarray(np.clip(self.predict(scores) - targets, -1, 1))
+
     def curvature(self, scores: Floats) -> Floats:
-        """The second derivative of the loss by each score. Doubled for classes, whose scores move together."""
+        """The second derivative by each score. Doubled for classes, whose scores move together."""
         curvature = self.predict(scores)
         for output, part in self.columns():
             share = curvature[..., part]
@@ -82,29 +76,10 @@ class Heads:
             curvature[..., part] = 1 if output.kind == "regression" else factor * share * (1 - share)
         return curvature
 
-    def bias_gradient(self, predictions: Floats, targets: Floats, decisions: Floats) -> Floats:
-        """The gradient, by score, of half the squared bias of each stream's implied error.
-
-        Arrays are (streams, records, width). A model fitted record by record hedges between "faulty" and
-        "merely unusual", so it understates the harm of every fault. Penalising the bias of whole streams
-        undoes that.
-        """
-        gradient = np.empty_like(predictions)
-        for output, part in self.columns():
-            guess, target, decision = predictions[..., part], targets[..., part], decisions[..., part]
-            if output.kind == "classification":
-                agreement = (guess * decision).sum(axis=-1, keepdims=True)
-                excess = (target * decision).sum(axis=-1, keepdims=True) - agreement
-                slope = guess * (agreement - decision)
-            elif output.kind == "multilabel":
-                excess = (guess - target) * (1 - 2 * decision)
-                slope = guess * (1 - guess) * (1 - 2 * decision)
-            else:
-                implied = np.hypot(guess - decision, RESIDUAL)
-                excess = (implied - np.hypot(target - decision, RESIDUAL)) / 2
-                slope = (guess - decision) / implied / 2
-            gradient[..., part] = excess.mean(axis=(1, 2), keepdims=True) * slope
-        return gradient
+    def in_units(self, predictions: Floats) -> dict[str, Floats]:
+        """By output name, as a finished verifier gives them."""
+        restored = predictions * self.spread + self.centre
+        return {output.name: restored[:, part] for output, part in self.columns()}
 
     def export(self, graph: Graph, scores: str) -> bytes:
         """The finished verifier, given the tensor of its scores (records, width)."""
@@ -117,9 +92,6 @@ class Heads:
                 result = graph.op("Softmax" if output.kind == "classification" else "Sigmoid", own)
             results[output.name] = (result, output.width)
         return graph.serialize(results)
-
-    def _join(self, parts: list[Floats]) -> Floats:
-        return np.asarray((np.hstack(parts) - self.centre) / self.spread, np.float32)
 
 
 def as_prediction(output: OutputSpec, labels: Array) -> Floats:

@@ -1,10 +1,12 @@
 """Tell a table from a signal or an image, by the shape of its records."""
 
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from nightround.bundle.records import Inputs
 from nightround.bundle.specs import InputSpec
 from nightround.stats.arrays import Array, Floats
 
@@ -54,6 +56,15 @@ class Layout:
     def restore(self, block: Floats) -> Floats:
         unfolded = block.reshape(len(block), *self.channel_shape, *block.shape[2:])
         return unfolded.transpose(np.argsort(self.order))
+
+
+def layouts_of(inputs: Inputs, specs: Sequence[InputSpec]) -> dict[str, Layout]:
+    return {spec.name: Layout.of(inputs[spec.name], spec) for spec in specs}
+
+
+def typical_length(layouts: Mapping[str, Layout]) -> int:
+    """Of the longest signal, in steps."""
+    return max((each.shape[each.extent[0]] for each in layouts.values() if len(each.extent) == 1), default=1)
 
 
 def _fixed_extent(column: Array) -> tuple[int, ...]:

@@ -12,6 +12,7 @@ from nightround_models.training.lessons import Lessons
 
 BATCH = 256
 LEARNING_RATE = 4e-3
+DECAY = 0.05
 
 
 @dataclass(frozen=True)
@@ -21,17 +22,11 @@ class Network:
 
     @classmethod
     def fit(
-        cls,
-        lessons: Lessons,
-        rng: Generator,
-        *,
-        hidden: tuple[int, ...],
-        steps: int,
-        decay: float,
-        penalty: float = 0.0,
-        batch: int = BATCH,
+        cls, lessons: Lessons, rng: Generator, *, hidden: tuple[int, ...], steps: int, penalty: float = 0.0
     ) -> "Network":
-        widths = [lessons.features.shape[-1], *hidden, lessons.heads.width]
+        """`penalty` multiplies half the sum of the squared weights."""
+        heads = lessons.heads
+        widths = [lessons.features.shape[-1], *hidden, heads.width]
         parameters, layers = _allocate(widths)
         gradient, layer_gradients = _allocate(widths)
         decaying, layer_decays = _allocate(widths)
@@ -39,21 +34,22 @@ class Network:
             weights[:] = rng.normal(size=weights.shape) / np.sqrt(len(weights))
             decays[:] = 1
         layers[-1][0][:] *= 0.1
-        layers[-1][1][:] = lessons.heads.start(lessons.targets)
+        layers[-1][1][:] = heads.start(lessons.targets)
         network = cls(layers)
 
         momentum, energy = np.zeros_like(parameters), np.zeros_like(parameters)
         for step in range(1, steps + 1):
-            streams = rng.integers(len(lessons), size=max(1, batch // lessons.stream_size))
-            *activations, scores = network._forward(lessons.rows(streams))
-            network._backward(activations, lessons.gradient(scores, streams) / len(scores), layer_gradients)
+            rows = rng.integers(len(lessons), size=min(BATCH, len(lessons)))
+            *activations, scores = network._forward(lessons.features[rows])
+            error = heads.gradient(scores, lessons.targets[rows]) / len(rows)
+            network._backward(activations, error, layer_gradients)
             if penalty:
                 gradient += penalty * decaying * parameters
             momentum += 0.1 * (gradient - momentum)
             energy += 0.01 * (gradient**2 + 1e-20 - energy)
             rate = LEARNING_RATE * min(step / 30, 1, 1.5 * (1 - step / (steps + 1)))
             parameters -= rate * (
-                momentum / (np.sqrt(energy / (1 - 0.99**step)) + 1e-7) + decay * decaying * parameters
+                momentum / (np.sqrt(energy / (1 - 0.99**step)) + 1e-7) + DECAY * decaying * parameters
             )
             if step % 50 == 0:
                 # Denormal numbers, which unused weights decay to, are many times slower to multiply.
@@ -65,9 +61,11 @@ class Network:
         return self._forward(features)[-1]
 
     def export(self, graph: Graph, features: str) -> str:
-        tensor = graph.op("Gemm", features, *self.layers[0])
-        for weights, biases in self.layers[1:]:
-            tensor = graph.op("Gemm", graph.op("Relu", tensor), weights, biases)
+        tensor = features
+        for depth, (weights, biases) in enumerate(self.layers):
+            tensor = graph.op(
+                "Gemm", graph.op("Relu", tensor) if depth else tensor, graph.weights(weights), biases
+            )
         return tensor
 
     def _forward(self, features: Floats) -> list[Floats]:

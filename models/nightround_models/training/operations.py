@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping
 
 import onnx
-from onnx import helper, shape_inference
+from onnx import helper, inliner, shape_inference
 
 OPERATIONS_PER_MILLISECOND = 2_000_000  # multiply-adds of one slow core
 ELEMENT = 4  # an operator that only streams through memory, per value
@@ -15,7 +15,7 @@ USUAL_LENGTH = 256  # of an axis that the model leaves free
 
 def count_operations(model: bytes, length: int = USUAL_LENGTH) -> int:
     """Multiply-adds per record, or their equal in time. `length` is that of a typical sequence."""
-    proto = onnx.load_from_string(model)
+    proto = inliner.inline_local_functions(onnx.load_from_string(model))
     constants = {tensor.name: list(tensor.dims) for tensor in proto.graph.initializer}
     for value in proto.graph.input:
         for axis, dimension in enumerate(value.type.tensor_type.shape.dim):

@@ -1,5 +1,6 @@
-"""Simulated streams: records of a data set under another case mix or one sensor fault."""
+"""Simulated streams: records of a data set under one sensor fault."""
 
+import math
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
@@ -13,8 +14,8 @@ from nightround_models.dataset import Dataset
 from nightround_models.training.corruptions import CORRUPTIONS, Change, Channels
 from nightround_models.training.layout import Layout
 
-CASE_MIX = "case mix"
-CASE_MIX_SHARE = 0.2
+VALUES_AT_A_TIME = 2_000_000
+OPERATIONS_PER_VALUE = 300  # to copy and corrupt it in numpy
 PROFILED_VALUES = 2_000_000
 
 
@@ -41,8 +42,8 @@ class Sensor:
             and (np.isnan(values).any() or not corruption.needs_missing)
         ]
 
-    def draw_fault(self, rng: Generator) -> tuple[str, Change]:
-        """A kind of corruption, and the function that applies one case of it to blocks of this input."""
+    def draw_fault(self, rng: Generator) -> Change:
+        """The function that applies one random fault to blocks of this input."""
         weights = np.array([CORRUPTIONS[name].weight for name in self.kinds])
         kind = self.kinds[rng.choice(len(weights), p=weights / weights.sum())]
         chosen = self._draw_channels(CORRUPTIONS[kind].least_channels, rng)
@@ -58,9 +59,9 @@ class Sensor:
                 values = np.clip(values, self.channels.low, self.channels.high)
             elif self.dtype == np.float16:
                 values = np.clip(values, np.finfo(np.float16).min, np.finfo(np.float16).max)
-            return self.layout.restore(np.rint(values) if is_whole else values).astype(self.dtype, order="C")
+            return self.layout.restore(np.rint(values) if is_whole else values).astype(self.dtype)
 
-        return kind, fault
+        return fault
 
     def _draw_channels(self, least: int, rng: Generator) -> Ints:
         """A few columns; in a signal or an image often all channels, or whole keypoints or coordinates."""
@@ -75,42 +76,39 @@ class Sensor:
 
 
 @dataclass(frozen=True)
-class Stream:
-    kind: str
+class Faulty:
+    """Some streams of equal size, end to end. Each has one fault in one input."""
+
     rows: Ints
-    """The records of the data set that it was made from."""
+    """The record of the data set that each was made from."""
     inputs: Inputs
 
 
 class Simulator:
-    """Draws streams from a data set. Every session is equally likely, however many records it has."""
+    """Draws faulty streams from a data set. Every session is equally likely, however many records it has."""
 
     def __init__(self, data: Dataset, layouts: Mapping[str, Layout], kinds: Collection[str]) -> None:
-        self.data = data
+        self._data = data
+        self._edges = np.cumsum(session_weights(data))
         self.sensors = {name: Sensor(data.inputs[name], layout, kinds) for name, layout in layouts.items()}
-        self.weights = session_weights(data)
+        self._values = [math.prod(layout.shape) for layout in layouts.values()]
 
-    def streams(self, count: int, size: int, traits: Floats, rng: Generator) -> Iterator[Stream]:
-        """`traits` has a row per record; a change of case mix favours one side of one of its columns."""
-        for _ in range(count):
-            if rng.random() < CASE_MIX_SHARE:
-                rows = _sample(self.weights * tilt(traits, rng), size, rng)
-                yield Stream(CASE_MIX, rows, records.take(self.data.inputs, rows))
-            else:
-                rows = _sample(self.weights, size, rng)
-                kind, inputs = self.corrupt(records.take(self.data.inputs, rows), rng)
-                yield Stream(kind, rows, inputs)
+    def streams(self, count: int, size: int, rng: Generator) -> Iterator[Faulty]:
+        """As many at a time as fit in a bounded memory."""
+        at_a_time = max(1, VALUES_AT_A_TIME // (size * sum(self._values)))
+        for done in range(0, count, at_a_time):
+            rows = np.searchsorted(self._edges[:-1], rng.random((min(at_a_time, count - done), size)))
+            inputs = records.take(self._data.inputs, rows.ravel())
+            odds = np.log1p(self._values)
+            for stream, name in enumerate(rng.choice(list(self.sensors), len(rows), p=odds / odds.sum())):
+                _strike(inputs[name][stream * size : (stream + 1) * size], self.sensors[name].draw_fault(rng))
+            yield Faulty(rows.ravel(), inputs)
 
-    def corrupt(self, inputs: Inputs, rng: Generator) -> tuple[str, Inputs]:
-        """A copy of the records with one fault in one input, and the kind of that fault."""
-        names = list(self.sensors)
-        odds = np.log1p([np.prod(self.sensors[name].layout.shape) for name in names])
-        name = names[rng.choice(len(names), p=odds / odds.sum())]
-        kind, fault = self.sensors[name].draw_fault(rng)
-        column = inputs[name]
-        if column.dtype == object:
-            return kind, {**inputs, name: records.stack([fault(record[np.newaxis])[0] for record in column])}
-        return kind, {**inputs, name: fault(column)}
+
+def affordable_records(layouts: Mapping[str, Layout], operations: int, work: float) -> int:
+    """How many faulty records `work` operations make and read, if reading one takes `operations`."""
+    values = sum(math.prod(layout.shape) for layout in layouts.values())
+    return int(work / (operations + OPERATIONS_PER_VALUE * values))
 
 
 def session_weights(data: Dataset) -> Floats:
@@ -118,16 +116,9 @@ def session_weights(data: Dataset) -> Floats:
     return np.asarray(1 / np.bincount(data.session)[data.session] / data.sessions)
 
 
-def tilt(traits: Floats, rng: Generator) -> Floats:
-    """Per record, the odds of coming to a clinic whose patients lie to one side of a random trait."""
-    trait = traits[:, rng.integers(traits.shape[1])]
-    standard = (trait - trait.mean()) / (trait.std() + 1e-9)
-    return np.asarray(1 + np.tanh(standard * rng.choice([-1, 1]) * rng.uniform(0.2, 1.5)) + 1e-6)
-
-
-def _sample(weights: Floats, size: int, rng: Generator) -> Ints:
-    """Systematic sampling: each record comes up as nearly as possible in proportion to its weight."""
-    order = rng.permutation(len(weights))
-    edges = np.cumsum(weights[order])
-    marks = (np.arange(size) + rng.random()) * edges[-1] / size
-    return order[np.searchsorted(edges, marks).clip(max=len(order) - 1)]
+def _strike(column: Array, fault: Change) -> None:
+    if column.dtype != object:
+        column[:] = fault(column)
+        return
+    for row, record in enumerate(column):
+        column[row] = fault(record[np.newaxis])[0]

@@ -1,4 +1,4 @@
-"""Reduce a signal or an image of any size to a row of numbers, inside the ONNX graph.
+"""Reduce a signal of any length, or a small image, to a row of numbers, inside the ONNX graph.
 
 Both functions take a tensor of shape (records, channels, *extent) in which NaN marks a missing value.
 """
@@ -15,7 +15,6 @@ from nightround_models.training.graph import Graph
 SIGNAL_VALUES = 512  # stretches times channels
 MOST_STRETCHES = 32
 LAGS = (1, 2, 4, 8, 16, 32, 64, 128)
-IMAGE_SIDE = 32
 PATCH = 5
 FILTERS = 12
 END = np.iinfo(np.int64).max
@@ -54,11 +53,11 @@ def summarize_signal(graph: Graph, signal: str, channels: int, length: int) -> s
 
 
 def summarize_image(
-    graph: Graph, image: str, size: tuple[int, ...], channels: int, sample: Inputs, rng: Generator
+    graph: Graph, image: str, sides: tuple[int, ...], channels: int, sample: Inputs, rng: Generator
 ) -> str:
     """A thumbnail, and how strongly each region answers to filters learnt from the sample's patches."""
     op = graph.op
-    small, sides = _shrink(graph, _fill(graph, image)[0], size)
+    small = _fill(graph, image)[0]
     mean = op("GlobalAveragePool", small)
     centred = op("Sub", small, mean)
     spread = op("Sqrt", op("GlobalAveragePool", op("Mul", centred, centred)))
@@ -102,13 +101,6 @@ def _stretch_sums(graph: Graph, signal: str, stretches: int) -> str:
     )
 
 
-def _shrink(graph: Graph, image: str, size: tuple[int, ...]) -> tuple[str, list[int]]:
-    kernel = [-(-side // IMAGE_SIDE) for side in size]
-    if max(kernel) > 1:
-        image = graph.op("AveragePool", image, kernel_shape=kernel, strides=kernel)
-    return image, [side // step for side, step in zip(size, kernel, strict=True)]
-
-
-def _pool(graph: Graph, image: str, sides: list[int], cells: int) -> str:
+def _pool(graph: Graph, image: str, sides: tuple[int, ...], cells: int) -> str:
     kernel = [max(1, side // cells) for side in sides]
     return graph.op("AveragePool", image, kernel_shape=kernel, strides=kernel)

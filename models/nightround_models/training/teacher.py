@@ -11,9 +11,9 @@ from typing import TypeAlias
 
 import numpy as np
 from numpy.random import Generator
-from scipy.optimize import nnls
 
 from nightround.stats.arrays import Array, Floats
+from nightround_models.training.blending import best_blend
 from nightround_models.training.heads import Heads
 from nightround_models.training.lessons import Lessons
 from nightround_models.training.network import Network
@@ -27,49 +27,46 @@ Learner: TypeAlias = Network | Trees
 class Teacher:
     heads: Heads
     members: list[tuple[float, Learner]]
+    start: Floats
+    sharpness: Floats
     held_out: Floats
     """For each training record, the prediction of the members that never saw its subject."""
 
     @classmethod
-    def fit(
-        cls, heads: Heads, features: Floats, targets: Floats, subject: Array, rng: Generator
-    ) -> "Teacher":
+    def fit(cls, lessons: Lessons, subject: Array, rng: Generator) -> "Teacher":
+        heads, features, targets = lessons.heads, lessons.features, lessons.targets
         subjects, index = np.unique(subject, return_inverse=True)
-        folds = min(FOLDS, len(subjects))
-        fold = rng.permutation(len(subjects))[index] % folds
-        recipes = _recipes(len(features), len(subjects))
+        fold = rng.permutation(len(subjects))[index] % FOLDS
+        recipes = _recipes(lessons, len(subjects))
         held_out = np.empty((len(recipes), *targets.shape), np.float32)
         learners: list[list[Learner]] = [[] for _ in recipes]
-        for left_out in range(folds):
+        for left_out in range(FOLDS):
             seen = fold != left_out
-            lessons = Lessons(heads, features[seen, np.newaxis], targets[seen, np.newaxis])
             for number, recipe in enumerate(recipes):
-                learners[number].append(recipe(lessons, rng))
-                held_out[number, ~seen] = heads.predict(learners[number][-1].scores(features[~seen]))
-        weights = _blend(held_out, targets)
+                learners[number].append(recipe(Lessons(heads, features[seen], targets[seen]), rng))
+                held_out[number, ~seen] = learners[number][-1].scores(features[~seen])
+        weights = best_blend((heads.predict(held_out) - targets).reshape(len(recipes), -1))
         members = [
-            (weight / folds, learner)
+            (weight / FOLDS, learner)
             for weight, group in zip(weights, learners, strict=True)
             if weight
             for learner in group
         ]
-        return cls(heads, members, np.tensordot(weights, held_out, 1))
+        scores = np.tensordot(weights, held_out, 1)
+        start = heads.start(targets)
+        sharpness = _sharpness(heads, start, scores, targets)
+        return cls(heads, members, start, sharpness, heads.predict(start + sharpness * (scores - start)))
 
     def predict(self, features: Floats) -> Floats:
-        return np.asarray(
-            sum(weight * self.heads.predict(learner.scores(features)) for weight, learner in self.members),
-            np.float32,
-        )
+        scores = sum(weight * learner.scores(features) for weight, learner in self.members)
+        return self.heads.predict(self.start + self.sharpness * (scores - self.start)).astype(np.float32)
 
 
-def _recipes(records: int, subjects: int) -> Sequence[Callable[[Lessons, Generator], Learner]]:
-    steps = int(np.clip(records // 2, 200, 800))
-    sample = min(records // 2, 5000)
+def _recipes(lessons: Lessons, subjects: int) -> Sequence[Callable[[Lessons, Generator], Learner]]:
+    steps = int(np.clip(len(lessons) // 2, 200, 600))
+    sample = min(len(lessons) // 2, 5000)
     return [
-        *(
-            partial(Network.fit, hidden=(48,), steps=steps, decay=0, penalty=prior / subjects)
-            for prior in (1, 6, 30)
-        ),
+        *(partial(Network.fit, hidden=(48,), steps=steps, penalty=prior / subjects) for prior in (1, 6, 30)),
         *(
             partial(Trees.fit, count=count, leaves=leaves, rate=0.1, sample=sample)
             for count, leaves in ((50, 6), (100, 12))
@@ -77,12 +74,16 @@ def _recipes(records: int, subjects: int) -> Sequence[Callable[[Lessons, Generat
     ]
 
 
-def _blend(predictions: Floats, targets: Floats) -> Floats:
-    """Weights that sum to 1, by least squares on held-out predictions."""
-    errors = (predictions - targets).reshape(len(predictions), -1).astype(float)
-    gram = errors @ errors.T
-    gram += 0.005 * np.trace(gram) / len(gram) * np.eye(len(gram)) + 1e-9 * np.eye(len(gram))
-    weights, _ = nnls(
-        np.linalg.cholesky(gram).T, np.linalg.solve(np.linalg.cholesky(gram), np.ones(len(gram)))
+def _sharpness(heads: Heads, start: Floats, scores: Floats, targets: Floats) -> Floats:
+    """Per column, the factor on the scores that makes each output as sure as it has reason to be."""
+    factors = np.linspace(0.7, 1.5, 17)
+    slopes = np.array(
+        [
+            (heads.gradient(start + f * (scores - start), targets) * (scores - start)).sum(axis=0)
+            for f in factors
+        ]
     )
-    return np.asarray(weights / weights.sum())
+    sharpness = np.empty(heads.width)
+    for _, part in heads.columns():
+        sharpness[part] = factors[np.abs(slopes[:, part].sum(axis=1)).argmin()]
+    return sharpness

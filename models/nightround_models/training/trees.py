@@ -28,12 +28,11 @@ class Trees:
         """Each tree is grown on a fresh `sample` of records."""
         heads = lessons.heads
         model = cls(heads.start(lessons.targets), [])
-        everything = lessons.rows(np.arange(len(lessons)))
-        scores = np.tile(model.start, (*lessons.features.shape[:2], 1))
+        scores = np.tile(model.start, (len(lessons), 1))
         for _ in range(count):
-            streams = rng.permutation(len(lessons))[: max(1, sample // lessons.stream_size)]
-            features, current = lessons.rows(streams), scores[streams].reshape(-1, heads.width)
-            gradient = lessons.gradient(current, streams)
+            rows = rng.choice(len(lessons), min(sample, len(lessons)), replace=False)
+            features, current = lessons.features[rows], scores[rows]
+            gradient = heads.gradient(current, lessons.targets[rows])
             tree = (
                 ExtraTreeRegressor(
                     max_leaf_nodes=leaves,
@@ -49,7 +48,7 @@ class Trees:
             totals = tree.value[:, :, 0] * tree.n_node_samples[:, np.newaxis]
             steps = (-rate * totals / (curvature + PRIOR_CURVATURE)).astype(np.float32)
             model.trees.append((tree, steps))
-            scores += steps[tree.apply(everything)].reshape(scores.shape)
+            scores += steps[tree.apply(lessons.features)]
         return model
 
     def scores(self, features: Floats) -> Floats:

@@ -1,0 +1,173 @@
+"""Plays the reference to the models under simulated faults and case mixes, where the true error is known.
+
+No verifier was trained on the reference's subjects, nor on some of these kinds of fault.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+
+from nightround.bundle.flatten import flatten
+from nightround.bundle.outputs import well_formed
+from nightround.bundle.records import Inputs
+from nightround.bundle.runtime import Model
+from nightround.bundle.specs import InputSpec, OutputSpec
+from nightround.stats.arrays import Array, Floats, Ints
+from nightround.stats.estimate import implied_loss
+from nightround_models.dataset import Dataset
+from nightround_models.training.corruptions import CORRUPTIONS
+from nightround_models.training.layout import layouts_of
+from nightround_models.training.simulation import Simulator, affordable_records, session_weights
+
+WORK = 6e10  # operations
+RECORDS = (600, 50_000)
+STREAMS = 400
+CASE_MIXES = 150
+
+
+@dataclass(frozen=True)
+class SecondOpinion:
+    """What the training data say about the labels of the reference."""
+
+    subjects: int
+    beliefs: dict[str, Floats]
+    """By output name, a prediction for each record of the reference."""
+    residuals: dict[str, Floats]
+    """For each regression, the mean absolute error of such predictions on held-out training subjects."""
+
+
+@dataclass(frozen=True)
+class Rehearsal:
+    """Of one output. Arrays hold the reference's records, and then the faulty streams end to end."""
+
+    output: OutputSpec
+    certified: Floats
+    verifiers: Floats
+    novelty: Floats
+    loss: Floats
+    """The best guess at each record's loss: from its label and, by `1 - trust`, from the second opinion."""
+    observed: Floats
+    """The loss on each record of the reference, from its label alone."""
+    trust: float
+    weights: Floats
+    """Of the reference's records."""
+    origin: Ints
+    """(streams, records): the reference's record that each faulty one was made from."""
+    mixes: Floats
+    """(case mixes, reference's records): other weights."""
+
+    @property
+    def sound(self) -> slice:
+        return slice(len(self.weights))
+
+    def level(self, values: Floats) -> Floats:
+        """The mean on the reference of values given per record."""
+        return np.asarray(self.weights @ values[self.sound])
+
+    def changes(self, values: Floats) -> Floats:
+        """How far that mean moves in each faulty stream, and then under each case mix."""
+        return np.concatenate(
+            [self.paired(values).mean(axis=1), (self.mixes - self.weights) @ values[self.sound]]
+        )
+
+    def paired(self, values: Floats) -> Floats:
+        """(streams, records, ...): what its fault did to each record's value."""
+        faulty = values[len(self.weights) :].reshape(*self.origin.shape, *values.shape[1:])
+        return np.asarray(faulty - values[self.origin])
+
+    def scales(self) -> Floats:
+        """The miss that matters on each stream. Where the model is plainly broken, little does."""
+        rise = np.abs(self.changes(self.loss))
+        return np.asarray(self.output.tolerance + rise / 4 + rise**2 / (40 * self.output.tolerance))
+
+
+def rehearse(
+    reference: Dataset,
+    inputs: Sequence[InputSpec],
+    outputs: Sequence[OutputSpec],
+    models: Sequence[Model],
+    *,
+    novelty: Callable[[Inputs], Floats],
+    opinion: SecondOpinion | None,
+    operations: int,
+    rng: Generator,
+) -> list[Rehearsal]:
+    """`models` are the certified one and then the verifiers, which together take `operations` a record."""
+    layouts = layouts_of(reference.inputs, inputs)
+    count = int(np.clip(min(affordable_records(layouts, operations, WORK), 50 * len(reference)), *RECORDS))
+    size = max(count // STREAMS, int(count**0.5 / 2))
+
+    def ask(records: Inputs) -> dict[str, Floats]:
+        answers = [model(records) for model in models]
+        return {output.name: np.array([answer[output.name] for answer in answers]) for output in outputs}
+
+    answers, strangeness, origins = [ask(reference.inputs)], [novelty(reference.inputs)], []
+    for faulty in Simulator(reference, layouts, CORRUPTIONS).streams(count // size, size, rng):
+        answers.append(_mended(ask(faulty.inputs), answers[0], faulty.rows, outputs))
+        strangeness.append(novelty(faulty.inputs))
+        origins.append(faulty.rows)
+    origin = np.concatenate(origins)
+    rows = np.concatenate([np.arange(len(reference)), origin])
+    weights, traits = session_weights(reference), flatten(reference.inputs, inputs)
+
+    rehearsals = []
+    for output in outputs:
+        joined = np.concatenate([answer[output.name] for answer in answers], axis=1)
+        certified = joined[0]
+        loss = output.task.loss(certified, reference.labels[output.name][rows])
+        observed, trust = loss[: len(reference)], 1.0
+        if opinion:
+            residual = opinion.residuals.get(output.name, np.zeros(output.width))
+            implied = implied_loss(output.task, certified, opinion.beliefs[output.name][rows], residual)
+            gap = abs(weights @ (implied[: len(reference)] - observed))
+            trust = _trust(len(np.unique(reference.subject)), opinion.subjects, gap / output.tolerance)
+            loss = trust * loss + (1 - trust) * implied
+        mixes = np.array(
+            [
+                _tilt(weights, traits if mix % 4 else certified[: len(reference)], rng)
+                for mix in range(CASE_MIXES)
+            ]
+        )
+        rehearsals.append(
+            Rehearsal(
+                output,
+                certified,
+                joined[1:],
+                np.concatenate(strangeness),
+                loss,
+                observed,
+                trust,
+                weights,
+                origin.reshape(-1, size),
+                mixes,
+            )
+        )
+    return rehearsals
+
+
+def _mended(
+    faulty: dict[str, Floats], sound: Mapping[str, Floats], rows: Ints, outputs: Sequence[OutputSpec]
+) -> dict[str, Floats]:
+    """The device scores no record on which a model gives nonsense, so here such a record keeps its answers."""
+    usable = np.all([well_formed(each, output) for output in outputs for each in faulty[output.name]], axis=0)
+    return {
+        name: np.where(usable[:, np.newaxis], values, sound[name][:, rows]) for name, values in faulty.items()
+    }
+
+
+def _trust(reference_subjects: int, training_subjects: int, gap: float) -> float:
+    """The weight of the reference's own labels. It keeps the level within half a tolerance of theirs."""
+    share = reference_subjects / (reference_subjects + training_subjects)
+    return max(share, 1 - 0.5 / max(gap, 0.5))
+
+
+def _tilt(weights: Floats, traits: Array, rng: Generator) -> Floats:
+    """The weights of a clinic whose patients lie to one side of a random trait."""
+    trait = traits[:, rng.integers(traits.shape[1])]
+    known = np.isfinite(trait)
+    centred = np.where(known, trait - trait[known].sum() / max(known.sum(), 1), 0)
+    slope = rng.choice([-1, 1]) * rng.uniform(0.2, 1.5) / (centred.std() + 1e-12)
+    tilted = weights * (1 + 1e-6 + np.tanh(slope * centred))
+    return np.asarray(tilted / tilted.sum())
