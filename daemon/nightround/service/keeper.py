@@ -31,7 +31,7 @@ class Keeper:
         self._pools: deque[ClosedPool] = deque(maxlen=MAX_UNSAVED_POOLS)
         self._batches: set[str] = set()
         self._announcements: list[tuple[str, Level | None]] = []
-        self._troubles: dict[str, str] = {}
+        self._troubles: set[str] = set()
 
         device, snapshot = self._store.load()
         earlier = self._published_earlier()
@@ -168,7 +168,8 @@ class Keeper:
 
     def _note_trouble(self, part: str, trouble: str | None) -> None:
         if trouble and part not in self._troubles:
-            self._troubles[part] = trouble
+            self._troubles.add(part)
             tell_journal(trouble, Level.WATCH)
-        elif not trouble and self._troubles.pop(part, None):
+        elif not trouble and part in self._troubles:
+            self._troubles.remove(part)
             tell_journal(f"The {part} can be written again.")

@@ -50,7 +50,7 @@ def lock_memory() -> bool:
 
 
 def map_large_blocks() -> None:
-    """Gives each its own mapping, which goes when it is freed. glibc cannot return a hole in a locked heap."""
+    """Gives each a mapping that goes when it is freed: glibc cannot return a hole in a locked heap."""
     if configure := getattr(_libc, "mallopt", None):
         configure(M_MMAP_THRESHOLD, LARGE_BLOCK_BYTES)
 

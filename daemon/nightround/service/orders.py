@@ -47,7 +47,7 @@ class Orders:
 
     def _add_outcomes(self, request: Outcomes) -> Reply:
         manifest = self._engine.bundle.manifest
-        groups = request.groups and [None if group is None else str(group) for group in request.groups]
+        groups = [None if group is None else str(group) for group in request.groups or ()] or None
         pairs = read_pairs(manifest, request.output, request.certified, request.observed, groups)
         batch = fingerprint(pairs, manifest.outputs[pairs.output].task)
         if not (repeated := self._keeper.has_batch(batch)):

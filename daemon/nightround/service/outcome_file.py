@@ -16,7 +16,7 @@ from nightround.stats.arrays import Array, Bools, Floats
 from nightround.tables import Table, is_missing, read_table
 
 MAX_BYTES = 128 << 20
-UNKNOWN_YET = "is missing. Leave out the cases whose outcome or output is not known yet."
+UNKNOWN_YET = "is missing or infinite. Leave out the cases whose outcome or output is not known yet."
 
 
 class Chosen(NamedTuple):
