@@ -105,7 +105,7 @@ def test_signals_images_classes_and_labels_are_learnt(make):
     x, y = make(np.random.default_rng(0))
     np.savez("other.npz", x=x, y=y, site=SITE[:500])
     cohort, _ = cohort_of("other.npz")
-    split = draw_trial(SITES, cohort.site, cohort.subject, cohort.positive, (0,)).splits[TRAINING_DOMAINS]
+    split = draw_trial(SITES, cohort.site, cohort.subject, cohort.positive, 0, 0)[TRAINING_DOMAINS].split
     chosen = search("ERM", cohort.examples, {0: split}, Search(configurations=1, steps=100))
     assert chosen[0]["validation-domain"].score > 0.9
 
@@ -114,16 +114,17 @@ def test_a_spreadsheets_file_gives_the_same_cohort_as_a_clean_one():
     write_csv("clean.csv", site=SITE, y=Y, age=X[:, 3], sex=SEX)
     messy = {
         "Patient ID": range(2001),
+        "Seen": np.resize(["13.01.2024", "2024-02-01 10:30", "3 Mar 2024", "March 4, 2024", ""], 2001),
         " Site": [*np.char.lower(SITE), "a"],
         "Y": [*np.where(Y, "Yes", "no"), ""],
         "Age": [*(str(age).replace(".", ",") for age in X[:, 3]), 50],
-        "Sex": [*np.where(np.arange(2000) < 99, np.char.lower(SEX), SEX), "F"],
+        "Sex": [*np.where(np.arange(2000) < 99, np.char.lower(SEX), SEX), "F."],
     }
     write_csv("messy.csv", ";", **messy)
     (clean, _), (cohort, said) = cohort_of("clean.csv"), cohort_of("messy.csv")
     np.testing.assert_array_equal(cohort.records, clean.records)
     np.testing.assert_array_equal(cohort.positive, Y)
-    assert "identifiers (--inputs overrides this): Patient ID" in said
+    assert "or dates (--inputs overrides this): Patient ID, Seen" in said
     assert "Left out 1 records" in said
 
 

@@ -79,13 +79,21 @@ def test_auroc_agrees_with_scikit_learn_on_ties_and_skips_an_absent_label():
 def test_no_subject_has_two_roles_even_when_seen_at_several_sites():
     rng = np.random.default_rng(3)
     site, subject = rng.choice(SITES.names, 6000), rng.integers(3000, size=6000)
-    trial = draw_trial(SITES, site, subject, rng.random(6000) < 0.2, seed=(0,))
-    assert set(site[trial.test]) == {"E"}
-    assert len(trial.test) == pytest.approx(0.2 * 1200, rel=0.15)
-    for split in trial.splits.values():
-        trained, validated = np.concatenate(split.environments), np.concatenate([*split.validation.values()])
-        roles = [set(subject[rows]) for rows in (trained, validated, trial.test)]
+    trials = draw_trial(SITES, site, subject, rng.random(6000) < 0.2, seed=0, number=1)
+    for trial in trials.values():
+        assert set(site[trial.test]) == {"E"}
+        parts = (trial.split.environments, [*trial.split.validation.values()], [trial.test])
+        roles = [set(subject[np.concatenate(rows)]) for rows in parts]
         assert sum(map(len, roles)) == len(set.union(*roles))
-    split = trial.splits["training-domains"]
+    split = trials["training-domains"].split
     assert [set(site[rows]) for rows in split.environments] == [{"A"}, {"B"}, {"C"}]
     assert [set(site[rows]) for rows in split.validation.values()] == [{"A", "B", "C"}, {"D"}]
+
+
+def test_algorithms_are_tested_on_the_whole_site_and_oracles_on_each_fifth_in_turn():
+    site, positive = np.resize(SITES.names, 1000), np.arange(1000) < 250
+    trials = [draw_trial(SITES, site, np.arange(1000), positive, 0, number) for number in range(5)]
+    whole = np.flatnonzero(site == "E").tolist()
+    assert all(trial["training-domains"].test.tolist() == whole for trial in trials)
+    assert sorted(np.concatenate([trial["oracle"].test for trial in trials])) == whole
+    assert [positive[trial["oracle"].test].sum() for trial in trials] == [10] * 5

@@ -1,6 +1,7 @@
 """A CSV without a recipe: which columns are inputs, and how text becomes numbers."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +18,7 @@ ROLES = ("site", "y", "subject", "session", "group")
 MOST_CATEGORIES = 50
 SUSPICIOUS_AUROC = 0.9
 _IDENTIFIER = re.compile(r"(.*[\W_]|patient|subject|record|stay|row)?id|index|mrn|unnamed.*", re.IGNORECASE)
+_DATE = re.compile(r"(\d{1,4}([-/.])\w{1,3}\2\d{1,4}|\w{1,9}\.? \w{1,9}\.?,? \d{4})([ T]\d+:.*)?")
 _NUMERAL = re.compile(r"[-+]?[\d\s.,']+(e[-+]?\d+)?", re.IGNORECASE)
 
 
@@ -90,7 +92,7 @@ def _default_inputs(table: Table, targets: Sequence[str], progress: Callable[[st
         )
     identifiers = [name for name in others if _is_identifier(table, name)]
     if identifiers:
-        progress(f"Left out as identifiers (--inputs overrides this): {', '.join(identifiers)}")
+        progress(f"Left out as identifiers or dates (--inputs overrides this): {', '.join(identifiers)}")
     if identifiers == others:
         raise NightroundError(f"{table.source} has no column to use as an input. Add one, or use --inputs.")
     return [name for name in others if name not in identifiers]
@@ -101,7 +103,8 @@ def _is_identifier(table: Table, name: str) -> bool:
     distinct = len(set(cells))
     is_serial = distinct == len(cells) and all(map(str.isdigit, cells))
     is_free_text = distinct > MOST_CATEGORIES and not _is_numeric(cells)
-    return bool(_IDENTIFIER.fullmatch(name)) or is_serial or is_free_text
+    is_date = any(cells) and all(_DATE.fullmatch(cell) for cell in set(cells) if not is_missing(cell))
+    return bool(_IDENTIFIER.fullmatch(name)) or is_serial or is_free_text or is_date
 
 
 def _is_numeric(cells: Sequence[str]) -> bool:
@@ -111,11 +114,11 @@ def _is_numeric(cells: Sequence[str]) -> bool:
 
 
 def _text(table: Table, name: str) -> Array:
-    return np.array(table.text(name))
+    return np.array([unicodedata.normalize("NFKC", cell) for cell in table.text(name)])
 
 
 def _categories(table: Table, name: str) -> tuple[Array, list[str]]:
-    cells = np.array([cell.casefold() for cell in table.text(name)])
+    cells = np.array([cell.casefold().rstrip(".") for cell in _text(table, name).tolist()])
     categories = [cell for cell in np.unique(cells).tolist() if not is_missing(cell)]
     if len(categories) > MOST_CATEGORIES:
         raise NightroundError(

@@ -23,7 +23,6 @@ from nightround_models.generalize.splits import (
     TRAINING_DOMAINS,
     VALIDATION_DOMAIN,
     Sites,
-    Split,
     Trial,
     draw_trial,
 )
@@ -57,19 +56,18 @@ class _Score:
     gaps: shifts.FairnessGaps | None
 
 
-def draw_trials(cohort: Cohort, sites: Sites, count: int, seed: int) -> list[Trial]:
-    trials = [
-        draw_trial(sites, cohort.site, cohort.subject, cohort.positive, (seed, 1 + number))
-        for number in range(count)
-    ]
-    for trial in trials:
+def draw_trials(cohort: Cohort, sites: Sites, count: int, seed: int) -> dict[str, list[Trial]]:
+    """The algorithms' trials, under `TRAINING_DOMAINS`, and those of each oracle that the sites can serve."""
+    drawn = [draw_trial(sites, cohort.site, cohort.subject, cohort.positive, seed, at) for at in range(count)]
+    trials = {kind: [each[kind] for each in drawn] for kind in drawn[0]}
+    for trial in trials[TRAINING_DOMAINS]:
         _check_usable(trial, cohort, sites)
-    return trials
+    return {kind: some for kind, some in trials.items() if all(_is_usable(trial, cohort) for trial in some)}
 
 
 def compare(
     cohort: Cohort,
-    trials: Sequence[Trial],
+    trials: Mapping[str, Sequence[Trial]],
     algorithms: Sequence[str],
     settings: Search,
     progress: Callable[[str], None],
@@ -77,23 +75,24 @@ def compare(
     """A result for each algorithm under each selection rule, then one for each oracle."""
     studies = [(name, TRAINING_DOMAINS) for name in algorithms]
     for oracle in ORACLES:
-        if all(_can_select(trial.splits[oracle], cohort) for trial in trials):
+        if oracle in trials:
             studies.append(("ERM", oracle))
         else:
-            progress(f"Left out {oracle}: a site has too few subjects with each outcome to train on")
+            progress(f"Left out {oracle}: a site has too few subjects with each outcome to be split")
     # Each job compiles anew, so trials are parted only to occupy workers that would stand idle.
-    jobs_per_study = min(len(trials), ceil(joblib.effective_n_jobs(None) / len(studies)))
-    parts = np.array_split(range(len(trials)), jobs_per_study)
-    jobs = [(*study, {int(at): trials[at] for at in part}) for study in studies for part in parts]
-    progress(f"Training {len(studies) * len(trials) * settings.configurations:,} networks")
+    count = len(trials[TRAINING_DOMAINS])
+    parts = np.array_split(range(count), min(count, ceil(joblib.effective_n_jobs(None) / len(studies))))
+    jobs = [(name, {int(at): trials[kind][at] for at in part}) for name, kind in studies for part in parts]
+    progress(f"Training {len(studies) * count * settings.configurations:,} networks")
     finished = joblib.Parallel(return_as="generator", batch_size=1)(
         joblib.delayed(_search_and_score)(*job, cohort, settings) for job in jobs
     )
     scores = defaultdict(list)
-    for done, (job_scores, (algorithm, kind, _)) in enumerate(zip(finished, jobs, strict=True), 1):
+    for done, (job_scores, (algorithm, _)) in enumerate(zip(finished, jobs, strict=True), 1):
         for score in job_scores:
             scores[algorithm, score.selection].append(score)
-        progress(f"[{done}/{len(jobs)}] Trained {kind if kind in ORACLES else algorithm}")
+        selection = job_scores[0].selection
+        progress(f"[{done}/{len(jobs)}] Trained {selection if selection in ORACLES else algorithm}")
     return [
         Result(algorithm, selection, [score.auroc for score in some], _mean_gaps(some))
         for (algorithm, selection), some in scores.items()
@@ -104,9 +103,9 @@ def _has_auroc(rows: Ints, cohort: Cohort) -> bool:
     return not np.isnan(mean_auroc(cohort.targets[rows], cohort.targets[rows]))
 
 
-def _can_select(split: Split, cohort: Cohort) -> bool:
-    trains = all(map(len, split.environments))
-    return trains and all(_has_auroc(rows, cohort) for rows in split.validation.values())
+def _is_usable(trial: Trial, cohort: Cohort) -> bool:
+    scored = (*trial.split.validation.values(), trial.test)
+    return all(map(len, trial.split.environments)) and all(_has_auroc(rows, cohort) for rows in scored)
 
 
 def _check_usable(trial: Trial, cohort: Cohort, sites: Sites) -> None:
@@ -122,7 +121,7 @@ def _check_usable(trial: Trial, cohort: Cohort, sites: Sites) -> None:
             "Choose a larger site, or give small sites one name."
         )
 
-    split = trial.splits[TRAINING_DOMAINS]
+    split = trial.split
     for name, rows in zip(sites.train, split.environments, strict=True):
         if not len(rows):
             raise refuse([name], "to train on")
@@ -136,10 +135,10 @@ def _check_usable(trial: Trial, cohort: Cohort, sites: Sites) -> None:
 
 
 def _search_and_score(
-    algorithm: str, kind: str, trials: Mapping[int, Trial], cohort: Cohort, settings: Search
+    algorithm: str, trials: Mapping[int, Trial], cohort: Cohort, settings: Search
 ) -> list[_Score]:
     network = cohort.examples.network
-    splits = {number: trial.splits[kind] for number, trial in trials.items()}
+    splits = {number: trial.split for number, trial in trials.items()}
     scores = []
     for number, chosen in search(algorithm, cohort.examples, splits, settings).items():
         for selection, checkpoint in chosen.items():

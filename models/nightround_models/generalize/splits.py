@@ -9,7 +9,7 @@ from nightround.stats.arrays import Array, Bools, Floats, Ints
 
 TRAINING_DOMAINS, VALIDATION_DOMAIN = "training-domains", "validation-domain"
 ORACLE, MERGED_ORACLE = "oracle", "oracle-merged"
-TRAINING_SHARE, TEST_SHARE = 0.7, 0.2
+TRAINING_SHARE, FOLDS = 0.7, 5
 
 
 @dataclass(frozen=True)
@@ -32,8 +32,7 @@ class Split:
 
 @dataclass(frozen=True)
 class Trial:
-    splits: Mapping[str, Split]
-    """One for the algorithms, under `TRAINING_DOMAINS`, and one for each oracle."""
+    split: Split
     test: Ints
 
 
@@ -49,24 +48,35 @@ def subject_positions(subject: Array, stratum: Ints, rng: np.random.Generator) -
     return np.asarray(position[index])
 
 
-def draw_trial(sites: Sites, site: Array, subject: Array, positive: Bools, seed: Sequence[int]) -> Trial:
-    """A subject has one role in a split, even with records at several sites."""
-    rng = np.random.default_rng(seed)
+def draw_trial(
+    sites: Sites, site: Array, subject: Array, positive: Bools, seed: int, number: int
+) -> dict[str, Trial]:
+    """One for the algorithms, under `TRAINING_DOMAINS`, and one for each oracle.
+
+    A subject has one role, even with records at several sites. The test takes all that is left of its site:
+    the whole for an algorithm, and a fifth for an oracle. Five trials in a row leave five different fifths.
+    """
+    round_, fold = divmod(number, FOLDS)
     subject = np.unique(subject, return_inverse=True)[1]
-    position = subject_positions(subject, 2 * np.unique(site, return_inverse=True)[1] + positive, rng)
-    test = np.flatnonzero((site == sites.test) & (position >= 1 - TEST_SHARE))
+    stratum = 2 * np.unique(site, return_inverse=True)[1] + positive
+    position = (
+        subject_positions(subject, stratum, np.random.default_rng([seed, 1 + round_])) + fold / FOLDS
+    ) % 1
+    reserved = (site == sites.test) & (position >= 1 - 1 / FOLDS)
 
-    def split(train: Sequence[str], judges: Mapping[str, Sequence[str]]) -> Split:
+    def apart_from(*rows: Array) -> Bools:
+        return ~np.isin(subject, subject[np.concatenate(rows)])
+
+    def trial(train: Sequence[str], judges: Mapping[str, Sequence[str]]) -> Trial:
         environments = [np.flatnonzero((site == name) & (position < TRAINING_SHARE)) for name in train]
-        unseen = ~np.isin(subject, subject[np.concatenate([*environments, test])])
-        validation = {rule: np.flatnonzero(np.isin(site, names) & unseen) for rule, names in judges.items()}
-        return Split(environments, validation)
+        free = apart_from(*environments, np.flatnonzero(reserved))
+        validation = {rule: np.flatnonzero(np.isin(site, names) & free) for rule, names in judges.items()}
+        test = np.flatnonzero((site == sites.test) & apart_from(*environments, *validation.values()))
+        return Trial(Split(environments, validation), test)
 
-    splits = {
-        TRAINING_DOMAINS: split(
-            sites.train, {TRAINING_DOMAINS: sites.train, VALIDATION_DOMAIN: [sites.validate]}
-        ),
-        ORACLE: split([sites.test], {ORACLE: [sites.test]}),
-        MERGED_ORACLE: split(sites.names, {MERGED_ORACLE: sites.names}),
+    judges = {TRAINING_DOMAINS: sites.train, VALIDATION_DOMAIN: [sites.validate]}
+    return {
+        TRAINING_DOMAINS: trial(sites.train, judges),
+        ORACLE: trial([sites.test], {ORACLE: [sites.test]}),
+        MERGED_ORACLE: trial(sites.names, {MERGED_ORACLE: sites.names}),
     }
-    return Trial(splits, test)
