@@ -6,6 +6,7 @@ It takes some minutes, and prints every screen that the technician would see.
 
 import json
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -79,10 +80,11 @@ class Rehearsal:
         self.run = device.run
         self.sent = 0
 
-    def type(self, command, status=0, kit=""):
+    def type(self, command, status=0, kit="", lines=()):
         """As the technician, who knows only the card."""
         assert command.replace("1042", "NUMBER") in CARD
-        screen = self.run(f"cd '/{STICK}/{kit}' && {command}", "tech", status)
+        keyboard = shlex.join(["printf", r"%s\n", *lines])
+        screen = self.run(f"cd '/{STICK}/{kit}' && {keyboard} | {command}", "tech", status)
         print(f"$ {command}\n{screen}\n", flush=True)
         return screen
 
@@ -138,9 +140,9 @@ class Rehearsal:
         self.all_are_verified()
         assert self.application("usual.npz outcomes") == "True"
         self.type("sudo nightround doctor")
-        self.type("nightround status")
-        assert "1042" in self.run(f"nightround decode {self.status()['code']}", "tech")
-        self.run("nightround audit")
+        paper = re.findall(r"[12]:  (.*)", self.type("nightround status"))
+        assert "1042" in self.type("nightround decode", lines=paper)
+        self.run("nightround audit && nightround --help")
 
     def other_users(self):
         """Other users can send nothing, and cannot read the history"""

@@ -65,4 +65,4 @@ class Listener:
             self.ended.append(event._replace(body=os.pread(files[0], event.size, 0)) if files else event)
         for file in files:
             os.close(file)
-        return isinstance(event, protocol.Ended | protocol.Closed)
+        return isinstance(event, (protocol.Ended, protocol.Closed))  # as Python 3.9 needs it
