@@ -6,7 +6,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import accuracy_score, precision_score, roc_auc_score
 
-from nightround.stats.sudo import Labelled, Profile, Sudo, probes
+from nightround.stats.sudo import Labelled, Profile, Sudo, equal_count_cuts, probes
 from nightround.stats.sudo.profile import interval_of
 from tests.support.clouds import clouds, correlation, simulate
 
@@ -35,7 +35,8 @@ def test_the_authors_draws_give_the_authors_figures(shared, monkeypatch):
     profile = sudo.profile(data["wild_x"], p)
     assert profile.discrepancy == pytest.approx(oracle["discrepancy"], abs=1e-3)
     per_draw = np.reshape([draw["auc_pseudo0"] - draw["auc_pseudo1"] for draw in draws], (10, 5))
-    assert profile.standard_error == pytest.approx(per_draw.std(axis=1, ddof=1) / 5**0.5, abs=1e-3)
+    expected = per_draw.std(axis=1, ddof=1) * np.sqrt(1 / 5 + 10 / profile.count)
+    assert profile.standard_error == pytest.approx(expected, abs=1e-3)
     found = correlation(profile.discrepancy, interval_of(p), data["wild_y"])
     assert found == pytest.approx(oracle["pearson"], abs=1e-3)
 
@@ -128,6 +129,25 @@ def test_the_gap_shows_a_subgroup_on_which_the_model_guesses():
     assert abs(gap[1]) < 3 * error[1]
 
 
+def test_the_gap_between_like_groups_stays_within_its_standard_error():
+    scores = []
+    for seed in range(10):
+        sudo, x, p = audit(simulate("shift", seed), repeats=40, seed=seed)
+        gap, error = sudo.profile(x[:400], p[:400]).gap(sudo.profile(x[400:800], p[400:800]))
+        scores += list(gap / error)
+    assert 0.2 < np.nanstd(scores) < 1
+
+
+def test_ranges_may_be_cut_anywhere_or_filled_alike():
+    sudo, x, p = audit(simulate("shift", 0), intervals=[0.5, 0.05])
+    profile = sudo.profile(x, p)
+    assert profile.count.tolist() == np.histogram(p[:, 1], [0, 0.05, 0.5, 1])[0].tolist()
+    sharpened = p**3 / (p**3).sum(axis=1, keepdims=True)
+    even = replace(sudo, intervals=equal_count_cuts(sharpened, 5)).profile(x, sharpened)
+    assert even.count == pytest.approx(400, abs=10)
+    assert equal_count_cuts(np.eye(2)) == [0.5]
+
+
 def test_a_range_split_between_two_of_three_classes_is_mixed_though_the_third_is_absent():
     parts = [((0, 0), 600, 0), ((3, 0), 600, 1), ((0, 3), 600, 2)]
     train, heldout, (x, y) = (clouds(parts, 1, np.random.default_rng(seed)) for seed in range(3))
@@ -146,6 +166,7 @@ def test_bad_arguments_are_refused_with_the_cause():
         "for each class": lambda: sudo.profile(x, p[:, 1]),
         "501 records": lambda: replace(sudo, draw_size=501).profile(x, p),
         "one of auc": lambda: replace(sudo, metric="f1"),
+        "cut at probabilities": lambda: replace(sudo, intervals=[0.5, NAN]),
         "2 repeats": lambda: replace(sudo, repeats=1),
     }.items():
         with pytest.raises(ValueError, match=cause):

@@ -12,7 +12,7 @@ from nightround_models.sudo.study import Study
 
 HALF_CHART = 10
 WIDTH = 96
-CLEAR_GAP = 3  # standard errors
+CLEAR_GAP = 2  # standard errors, which err on the wide side
 
 
 def as_json(study: Study) -> dict[str, Any]:
@@ -129,7 +129,7 @@ def _finding(study: Study) -> str:
     profile, draw = study.profile, study.procedure.draw_size
     if not profile.assessable.any():
         return f"Not assessable: no range has {draw} sessions. Give more records, or fewer --intervals."
-    spans = ", ".join(f"{low:g}-{high:g}" for low, high in _spans(profile)) or "none"
+    spans = ", ".join(_span(profile, *ends) for ends in _spans(profile)) or "none"
     finding = f"Unreliable ranges, mixed at the cutoff of {profile.cutoff:.2g} (:): {spans}."
     here, usual = profile.mixed_share(), profile.mixed_share(study.reference_count)
     if here is None:
@@ -194,11 +194,14 @@ def _spans(profile: Profile) -> list[list[float]]:
 
 
 def _labels(profile: Profile) -> list[str]:
-    digits = next((at for at in range(1, 6) if np.allclose(profile.edges.round(at), profile.edges)), 6)
-    digits = min(digits, 1 + math.ceil(-math.log10(np.diff(profile.edges).min())))
-    return [
-        f"{low:.{digits}f}-{high:.{digits}f}" for low, high in zip(profile.low, profile.high, strict=True)
-    ]
+    return [_span(profile, low, high) for low, high in zip(profile.low, profile.high, strict=True)]
+
+
+def _span(profile: Profile, low: float, high: float) -> str:
+    """With the digits that show the cuts exactly, or failing that, tell them apart."""
+    exact = next((at for at in range(1, 6) if np.allclose(profile.edges.round(at), profile.edges)), 6)
+    digits = min(exact, 1 + math.ceil(-math.log10(np.diff(profile.edges).min())))
+    return f"{low:.{digits}f}-{high:.{digits}f}"
 
 
 def _numbers(values: Floats) -> list[float | None]:

@@ -89,7 +89,7 @@ class Reviser:
         labels = _checked(labels, len(rows))
         revised = log_loss(logit(self.recursion.predict(self.posterior, rows)), labels)
         self.regret += float((revised - log_loss(rows @ self.recursion.prior_mean, labels)).sum())
-        self.posterior = self.recursion.update(self.posterior, rows, labels)
+        self.posterior = self.recursion.update(self.posterior, rows, labels, converge=True)
         self.records += len(rows)
         self.batches += 1
 

@@ -66,7 +66,7 @@ class Sudo:
         rng = np.random.default_rng(self.seed)
         partners = self._draw_partners(probabilities.shape[1], rng)
         interval, claimed = interval_of(probabilities, self.intervals), claimed_class(probabilities)
-        session = np.arange(len(features)) if session is None else session
+        session = np.arange(len(features)) if session is None else np.unique(session, return_inverse=True)[1]
         edges = edges_of(self.intervals)
         intervals = len(edges) - 1
         # For each claimed class and range: the records judged, their discrepancy and its standard error.
@@ -77,16 +77,20 @@ class Sudo:
             draws = {index: self._draw(cell, session[cell], rng) for index, cell in enumerate(cells)}
             if not (full := {index: rows for index, rows in draws.items() if rows is not None}):
                 continue
-            drawn, ranges = features[np.array(list(full.values()))], list(full)
+            drawn, ranges = np.array(list(full.values())), list(full)
             likeliest = np.argsort(-probabilities[claimed == claim].sum(axis=0)).tolist()
             rivals = [rival for rival in likeliest if rival in partners and rival != claim][:MOST_RIVALS]
-            contests = [self._contest(drawn, claim, rival, partners) for rival in rivals]
+            contests = [self._contest(features, drawn, claim, rival, partners) for rival in rivals]
             pure += [advantage for _, advantage in contests]
             by_rival = np.array([discrepancies for discrepancies, _ in contests])
             closest = by_rival[by_rival.mean(axis=2).argmin(axis=0), np.arange(len(ranges))]
             judged[claim, ranges] = [len(cells[index]) for index in ranges]
             means[claim, ranges] = closest.mean(axis=1)
-            errors[claim, ranges] = closest.std(axis=1, ddof=1) / np.sqrt(self.repeats)
+            # More draws cannot average away the chance of which sessions the range happens to hold.
+            # The spread also holds the partners' chance, so this errs on the wide side.
+            sessions = np.array([np.count_nonzero(np.bincount(session[cells[index]])) for index in ranges])
+            unsettled = 1 / self.repeats + self.draw_size / sessions
+            errors[claim, ranges] = closest.std(axis=1, ddof=1) * np.sqrt(unsettled)
         count = np.bincount(interval, minlength=intervals).astype(float)
         share = judged / np.where(judged.sum(axis=0) > count / 2, judged.sum(axis=0), np.nan)
         discrepancy, error = (share * means).sum(axis=0), np.linalg.norm(share * errors, axis=0)
@@ -99,13 +103,13 @@ class Sudo:
             raise ValueError(f"probes of {self.draw_size} records a class do no better than chance")
         return float(np.mean(pure or 0) / 2)
 
-    def _draw_partners(self, classes: int, rng: np.random.Generator) -> dict[int, Floats]:
-        """Labelled rows (repeats, draw, features) of each class that has enough."""
+    def _draw_partners(self, classes: int, rng: np.random.Generator) -> dict[int, Ints]:
+        """Rows of `train`, (repeats, draw), for each class that has enough."""
         partners = {}
         for label in range(classes):
             members = np.flatnonzero(self.train.labels == label)
             if (rows := self._draw(members, members, rng)) is not None and label in self.heldout.labels:
-                partners[label] = self.train.features[rows]
+                partners[label] = rows
         if len(partners) < 2:
             raise ValueError(
                 f"two classes must each have {self.draw_size} records to learn from, and others held out"
@@ -124,21 +128,21 @@ class Sudo:
         return np.asarray(rows[order[first[chosen] + rng.integers(size[chosen])]])
 
     def _contest(
-        self, drawn: Floats, claim: int, rival: int, partners: dict[int, Floats]
+        self, features: Floats, drawn: Ints, claim: int, rival: int, partners: dict[int, Ints]
     ) -> tuple[Floats, float]:
         """The discrepancies (ranges, repeats), and how far probes with true labels score above chance."""
-        features = np.concatenate([partners[claim], partners[rival], *drawn], dtype=float)
-        rows = np.arange(len(features) * self.draw_size).reshape(-1, self.repeats, self.draw_size)
-        claims, rivals, field = rows[:1], rows[1:2], rows[2:]
+        known, rows = np.unique([partners[claim], partners[rival]], return_inverse=True)
+        unknown, field = np.unique(drawn, return_inverse=True)
+        claims, rivals, field = rows[:1], rows[1:], len(known) + field
         negatives = np.concatenate([field, claims.repeat(len(field), axis=0), claims])
         positives = np.concatenate([rivals.repeat(len(field), axis=0), field, rivals])
         pair = (self.heldout.labels == claim) | (self.heldout.labels == rival)
         truth = self.heldout.labels[pair] == rival
         scores = probe_scores(
-            np.concatenate(features),
+            np.concatenate([self.train.features[known], features[unknown]], dtype=float),
             np.concatenate(negatives),
             np.concatenate(positives),
-            self.heldout.features[pair],
+            self.heldout.features[pair].astype(float, copy=False),
             truth,
             self.metric,
         )
