@@ -71,6 +71,10 @@ class Diagnosis:
         return [site for site in self.risen_sites if site.last_visit > last_quiet]
 
     @cached_property
+    def shares_a_suspect(self) -> bool:
+        return common_suspect(self.risen) is not None
+
+    @cached_property
     def scope(self) -> Scope:
         if not self.risen:
             return Scope.NONE
@@ -80,6 +84,15 @@ class Diagnosis:
         is_alone = risen == len(self.sites) == 1
         is_common = risen > 1 and share > SHARE_OF_SITES_FOR_DOUBT
         return Scope.UNCLEAR if is_alone or is_common or len(self.newly_risen_sites) > 1 else Scope.SITE
+
+
+def common_suspect(devices: Sequence[Device]) -> Device | None:
+    """One of the devices, if most suspect the same input as it does."""
+    naming = defaultdict(list)
+    for device in devices:
+        if device.decoded and device.decoded.reading.direction:
+            naming[device.decoded.reading.suspect, device.decoded.reading.direction].append(device)
+    return next((group[0] for group in naming.values() if 2 * len(group) > len(devices)), None)
 
 
 def diagnose(devices: Iterable[Device]) -> dict[str, Diagnosis]:

@@ -1,6 +1,5 @@
 """What the figures mean and what to do, in words for a quality manager."""
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -8,7 +7,7 @@ from nightround.report.code.describe import error_text, suspect_text
 from nightround.vocabulary import AlarmName
 from nightround_fleet.dates import in_words
 from nightround_fleet.devices import Concern, Device
-from nightround_fleet.diagnosis import Diagnosis, Scope, Site
+from nightround_fleet.diagnosis import Diagnosis, Scope, Site, common_suspect
 from nightround_fleet.records import Entry, counted
 from nightround_fleet.survey import Survey
 
@@ -99,8 +98,15 @@ def next_step(survey: Survey, device: Device) -> str:
     if not device.entry or not device.decoded:
         return "Schedule a visit"
     reading = device.decoded.reading
-    if device.has_risen and AlarmName.MISMATCH not in reading.alarms:
-        return _action(survey.diagnoses[device.entry.bundle_tag].scope, [device])
+    diagnosis = survey.diagnoses[device.entry.bundle_tag]
+    # A faulty sensor needs mending even where the whole bundle has aged.
+    has_own_fault = AlarmName.MISMATCH in reading.alarms or (
+        reading.direction and not diagnosis.shares_a_suspect
+    )
+    if device.has_risen and not has_own_fault:
+        return _action(diagnosis.scope, [device])
+    if reading.alarms == (AlarmName.DIVERGENCE,):  # on familiar inputs, so there is nothing to mend on site
+        return ACTIONS[Scope.UNCLEAR]
     if reading.alarms or not reading.running:
         return ACTIONS[Scope.SITE]
     if device.flags:
@@ -162,8 +168,6 @@ def _site_finding(survey: Survey, site: Site, diagnosis: Diagnosis) -> Finding:
 
 
 def _common_suspect(survey: Survey, risen: Sequence[Device]) -> str:
-    named = Counter(suspect_text(each.decoded, survey.names_for(each)) for each in risen if each.decoded)
-    ((suspect, count),) = named.most_common(1)
-    if not suspect or 2 * count <= len(risen):
+    if not (device := common_suspect(risen)) or not device.decoded:
         return ""
-    return f" Suspect input{'' if count == len(risen) else ' on most'}: {suspect}."
+    return f" Suspect input: {suspect_text(device.decoded, survey.names_for(device))}."

@@ -112,6 +112,13 @@ def test_a_rise_is_put_down_to_a_site_or_to_the_bundle(office, sites, expected):
     assert [(each["scope"], each["site"], each["action"]) for each in office.report()["findings"]] == expected
 
 
+def test_a_faulty_sensor_is_not_lost_in_a_rise_of_the_whole_bundle(office):
+    aged = {"alarms": (AlarmName.HARM,), "suspect": None, "direction": None}
+    office.add(*((DAY, f"Site {n}", code_of(FAULTY, device=n, **(aged if n > 1 else {}))) for n in (1, 2, 3)))
+    steps = [device["next_step"] for device in office.report()["devices"]]
+    assert steps == ["Send a technician", "Plan retraining", "Plan retraining"]
+
+
 def test_a_site_typed_in_another_case_is_one_site(office):
     sites = ["St Mary", "ST MARY", "St Mary"]
     office.add(*((DAY, site, code_of(FAULTY, device=number)) for number, site in enumerate(sites, 1)))

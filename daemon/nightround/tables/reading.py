@@ -123,7 +123,8 @@ class _Layout:
 
 
 def _read_body(name: str, data: bytes, layout: _Layout, private: bool, lenient: bool) -> Table:
-    rows, lines, skipped = [], [], {}
+    rows: list[list[str]] = []
+    lines, skipped = [], {}
     header, width = layout.header, len(layout.header)
     for line, row in _filled_rows(data, layout.separator, strict=True):
         if line <= layout.line or (row[0].strip() == header[0] and _trimmed(row) == header):

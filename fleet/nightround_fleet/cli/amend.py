@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Literal
 
 import click
 
@@ -30,9 +31,7 @@ def void(entry: int, why: str, who: str, path: Path) -> None:
     Example:
       nightround fleet void 17 --why "Entered under the wrong site"
     """
-    with open_ledger(path, "write", who) as ledger:
-        struck = ledger.remark(entry, "void", why)
-    click.echo(f"Voided entry {entry}: device {struck.device}, {in_words(struck.visited)}, {struck.site}.")
+    click.echo(f"Voided {_remark(path, who, entry, 'void', why)}.")
 
 
 @click.command()
@@ -47,9 +46,14 @@ def note(entry: int, why: str, who: str, path: Path) -> None:
     Example:
       nightround fleet note 17 --why "Thermometer replaced, ticket 4411"
     """
+    click.echo(f"Noted on {_remark(path, who, entry, 'note', why)}.")
+
+
+def _remark(path: Path, who: str, number: int, kind: Literal["void", "note"], why: str) -> str:
+    """Spells the entry out, so that a mistyped number is noticed."""
     with open_ledger(path, "write", who) as ledger:
-        noted = ledger.remark(entry, "note", why)
-    click.echo(f"Noted on entry {entry}: device {noted.device}, {in_words(noted.visited)}, {noted.site}.")
+        entry = ledger.remark(number, kind, why)
+    return f"entry {number}: device {entry.device}, {in_words(entry.visited)}, {entry.site}"
 
 
 @click.command()
