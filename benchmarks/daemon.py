@@ -19,6 +19,7 @@ from tests.support.daemon import Daemon, cpu_seconds, megabytes, process_status,
 
 IDLE_SECONDS = 60
 OPENINGS = 500
+ROUNDS = 5
 TICKS = 100  # a second of CPU time in /proc/PID/stat
 
 
@@ -71,9 +72,9 @@ def yielding(_bundle, _records, folder):
 
 def throughput(bundle, records, folder):
     """Both sides run the certified model and every verifier, in CPU time, without start-up."""
-    _compare_throughput(bundle, _repeated(records, 20_000), folder / "given")
+    _compare_throughput(bundle, _repeated(records, 5000), folder / "given")
     bundle, records = image_workload(folder)
-    _compare_throughput(bundle, _repeated(records, 160), folder / "image")
+    _compare_throughput(bundle, _repeated(records, 120), folder / "image")
 
 
 def _compare_throughput(bundle, records, folder):
@@ -86,13 +87,16 @@ def _compare_throughput(bundle, records, folder):
             model.run(None, {name: x[start : start + size]})
 
     sizes = [size for size in (1, 8, 64, 1024) if size * x[0].nbytes < 16e6 and len(x) / size < 3000]
-    best = min(_timed(lambda size=size: bare(size), time.process_time) for size in sizes)
+    best = min(sizes, key=lambda size: _timed(lambda: bare(size), time.process_time))
+    rounds = []
     with Daemon(bundle.folder, folder, memory_budget_mb=1024) as daemon:
-        drains = [_drain(daemon, _repeated(records, count)) for count in (1, 1, len(x) + 1)]
-    ours = drains[2] - drains[1]
+        for _ in range(ROUNDS):  # in turns, so that both meet the same noise
+            start, whole = (_drain(daemon, _repeated(records, count)) for count in (1, len(x) + 1))
+            rounds.append((start, whole - start, _timed(lambda: bare(best), time.process_time)))
+    start, ours, theirs = np.median(rounds, axis=0)
     print(
-        f"{manifest.name}: {len(x) / ours:,.1f} sessions a second, {best / ours:.0%} of bare onnxruntime's "
-        f"{len(x) / best:,.1f}; starting a worker takes {drains[1]:.2f} s"
+        f"{manifest.name}: {len(x) / ours:,.1f} sessions a second, {theirs / ours:.0%} of bare onnxruntime's "
+        f"{len(x) / theirs:,.1f}; starting a worker takes {start:.2f} s"
     )
 
 

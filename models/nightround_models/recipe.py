@@ -1,7 +1,6 @@
 """The recipe: what the ML engineer tells `nightround build`. docs/formats/recipe.md describes each key."""
 
 import difflib
-import tomllib
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -23,10 +22,10 @@ from pydantic_core import ErrorDetails
 from nightround.errors import NightroundError
 from nightround.stats.tasks import Kind
 from nightround.tables import fold
+from nightround.toml_file import read_toml
 from nightround.vocabulary import AlarmName
 
 ONLY_OUTPUT = "output"  # the name of an output that has no table of its own
-MAX_RECIPE_BYTES = 1 << 20
 LONGEST_NAME = 40
 LONGEST_ADVICE = 160  # two lines of the technician's screen
 MOST_GROUPS = 32
@@ -255,29 +254,11 @@ def _with_defaults(table: Table, defaults: Keys) -> Table:
 def read_recipe(path: Path | str) -> Recipe:
     path = Path(path)
     try:
-        return Recipe.model_validate(_read_toml(path), context={"folder": path.parent})
+        return Recipe.model_validate(read_toml(path), context={"folder": path.parent})
     except ValidationError as error:
         misspelt = [detail for detail in error.errors() if detail["type"] == "extra_forbidden"]
         lines = [line for detail in misspelt or error.errors() for line in _explain(detail).splitlines()]
         raise NightroundError("\n".join(f"{path}: {line.rstrip('.')}." for line in lines[:10])) from None
-
-
-def _read_toml(path: Path) -> dict[str, Any]:
-    try:
-        if path.stat().st_size > MAX_RECIPE_BYTES:
-            raise NightroundError(f"{path} is too large to be a recipe. `nightround init` writes one.")
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise NightroundError(
-            f"Cannot read the recipe {path}: {error.strerror}. Check the path, or run `nightround init`."
-        ) from None
-    except UnicodeDecodeError:
-        raise NightroundError(f"{path} is not UTF-8 text. Save the recipe as UTF-8.") from None
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise NightroundError(
-            f'{path} is not valid TOML: {error}. Put text in straight quotation marks ("), '
-            "write / between folders, numbers as 0.05, and true or false in lower case."
-        ) from None
 
 
 def _explain(detail: ErrorDetails) -> str:

@@ -1,5 +1,7 @@
 """Settings and tables of outcomes, as people save them."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -20,6 +22,11 @@ def test_options_win_and_paths_are_relative_to_the_file(tmp_path):
     settings = settings_from(tmp_path, text, idle_after=0, worker_nice=None)
     assert (settings.device, settings.bundle) == (1042, tmp_path / "icu")
     assert (settings.idle_after, settings.worker_nice) == (0, 3)
+
+
+def test_the_example_on_the_format_page_is_valid(tmp_path):
+    page = (Path(__file__).parents[2] / "docs/formats/state.md").read_text()
+    assert settings_from(tmp_path, page.partition("```toml")[2].partition("```")[0]).idle_after == 30
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,6 @@
 """The daemon's settings: a TOML file, with the command line's options laid over it."""
 
 import difflib
-import tomllib
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
@@ -9,6 +8,7 @@ from pydantic_core import ErrorDetails, PydanticCustomError
 
 from nightround.errors import NightroundError
 from nightround.report.code import MAX_DEVICE
+from nightround.toml_file import read_toml
 
 INSTALLED_SETTINGS = Path("/etc/nightround/nightround.toml")
 PATHS = ("bundle", "state", "socket")
@@ -63,12 +63,7 @@ def load_settings(file: Path | None = None, **options: object) -> Settings:
 
 
 def _read(file: Path) -> dict[str, object]:
-    try:
-        values = tomllib.loads(file.read_text(encoding="utf-8-sig"))
-    except UnicodeDecodeError:
-        raise NightroundError(f"{file} is not UTF-8 text. Save it again as UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
-        raise NightroundError(f'{file} is not valid TOML: {error}. Write lines as key = "text".') from None
+    values = read_toml(file)
     for key in PATHS:
         if values.get(key) and isinstance(values[key], str):
             values[key] = file.parent / Path(values[key]).expanduser()

@@ -19,7 +19,7 @@ from nightround_client import protocol
 READY = b"ready"
 WRONG_ANSWERS = b"wrong answers"
 LENGTH = struct.Struct("<Q")
-JOINED_BELOW = 8 << 20  # one send for many small sessions, and no copy of a large one
+JOINED_BELOW = 1 << 20  # one send for many small sessions, and no copy of a large one
 
 CAUSE_OF = {
     protocol.Cause.GARBAGE: Cause.GARBLED,

@@ -19,6 +19,7 @@ from nightround.service.settings import Settings
 
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 SECONDS_TO_LOAD = 120  # at least
+SEND_BYTES = 4 << 20  # or as much as the kernel allows: the worker is stopped for each refill
 READ_BYTES = 256 << 10
 FIRST_TO_GO = "1000"  # when memory runs out, the kernel should end the worker, never the application
 
@@ -44,6 +45,7 @@ class Worker:
         command += ["self-test"] * self_test + ["public-data"] * settings.public_data
         self._socket, theirs = socket.socketpair()
         self._socket.setblocking(False)
+        self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, SEND_BYTES)
         with theirs:
             self._process = subprocess.Popen(
                 command,
