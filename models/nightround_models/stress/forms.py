@@ -1,6 +1,6 @@
 """Tells tables, signals, images and poses apart, and lays each out in one way for its faults."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import TypeAlias
@@ -53,18 +53,18 @@ class View:
             )
         return cls(spec, form, axes)
 
-    def parts(self, inputs: Inputs) -> list[Floats]:
+    def parts(self, inputs: Inputs) -> Iterator[Floats]:
         """Copies: one for a table, and otherwise one for each record."""
         column = inputs[self.spec.name]
         if self.form is Form.TABLE:
-            return [column.reshape(len(column), -1).T.astype(float)]
-        return [self._laid_out(record) for record in column]
+            return iter([column.reshape(len(column), -1).T.astype(float)])
+        return map(self._laid_out, column)
 
     def alter(self, change: Change) -> Alter:
         def altered(inputs: Inputs, rng: np.random.Generator) -> Inputs:
             column = inputs[self.spec.name]
             if self.form is Form.TABLE:
-                new = self._stored(change(self.parts(inputs)[0], rng).T.reshape(column.shape))
+                new = self._stored(change(next(self.parts(inputs)), rng).T.reshape(column.shape))
             else:
                 new = records.stack([self._put_back(change(self._laid_out(x), rng), x) for x in column])
             return {**inputs, self.spec.name: new}

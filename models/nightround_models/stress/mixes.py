@@ -39,7 +39,19 @@ MOST_STRATA = 8
 DOMINANT_SHARE = 0.8
 
 
-def case_mixes(bench: Bench, views: Sequence[View], dominant: Sequence[Channel]) -> Iterator[Shift]:
+def dominant_inputs(bench: Bench, views: Sequence[View], channels: Sequence[Channel]) -> dict[str, Floats]:
+    """Per record, values by which patients can be told apart."""
+    inputs = bench.data.inputs
+    found = {each.name: each.levels(inputs) for each in channels if each.view.form is not Form.POSE}
+    for view in views:
+        if view.form is Form.IMAGE:
+            found["brightness"] = levels(view, inputs).mean(axis=0)
+        if None in view.spec.shape:
+            found["record length"] = np.array([record.size for record in inputs[view.spec.name]], float)
+    return found
+
+
+def case_mixes(bench: Bench, dominant: dict[str, Floats]) -> Iterator[Shift]:
     data = bench.data
     for kind, names in ((BY_GROUP, data.group), (BY_SITE, data.site)):
         for name, members in _strata(bench, names):
@@ -50,22 +62,22 @@ def case_mixes(bench: Bench, views: Sequence[View], dominant: Sequence[Channel])
             share = max(DOMINANT_SHARE, (1 + members.mean()) / 2)
             weights = np.where(members, share / members.sum(), (1 - share) / (~members).sum())
             yield Shift(BY_OUTCOME, f"{name}{of}: from {members.mean():.0%} to {share:.0%}", weights=weights)
-    for name, values in _dominant_inputs(bench, views, dominant).items():
+    for name, values in dominant.items():
         for end, members in _ends(bench, values):
             yield Shift(BY_INPUT, f"{name}: {end}", weights=members.astype(float))
 
 
-def synthetic_shifts(bench: Bench, dominant: Sequence[Channel]) -> Iterator[Shift]:
+def synthetic_shifts(
+    bench: Bench, channels: Sequence[Channel], dominant: dict[str, Floats]
+) -> Iterator[Shift]:
     data, rng = bench.data, np.random.default_rng(bench.seed)
     positive = _has_finding(bench, bench.manifest.outputs[0])
-    if measured := [each for each in dominant if each.view.form is Form.TABLE and not each.is_code]:
+    if measured := [each for each in channels if each.view.form is Form.TABLE and not each.is_code]:
         yield from (_correlated(measured[0], positive, data.subject, mean) for mean in (-1, -0.5, 0.5, 1))
 
     groups = [(f"in group {name}", members) for name, members in _strata(bench, data.group)][:1]
-    for channel in dominant[:1]:
-        groups += [(f"{channel.name} is {end}", it) for end, it in _ends(bench, channel.levels(data.inputs))][
-            -1:
-        ]
+    for name, values in list(dominant.items())[:1]:
+        groups += [(f"{name} is {end}", members) for end, members in _ends(bench, values)][-1:]
     for name, members in groups:
         for inside, outside in ((0.1, 0.5), (0.8, 0.1)):
             kept = np.mean(
@@ -128,17 +140,6 @@ def _outcome_strata(bench: Bench, output: OutputSpec) -> list[tuple[str, Bools]]
         return _strata(bench, names[labels])
     found = zip(names.tolist(), labels[bench.first_rows].T > 0, strict=True)
     return [(name, members) for name, members in found if _usable(members)][:MOST_STRATA]
-
-
-def _dominant_inputs(bench: Bench, views: Sequence[View], dominant: Sequence[Channel]) -> dict[str, Floats]:
-    inputs = bench.data.inputs
-    found = {each.name: each.levels(inputs) for each in dominant if each.view.form is not Form.POSE}
-    for view in views:
-        if view.form is Form.IMAGE:
-            found["brightness"] = levels(view, inputs).mean(axis=0)
-        if None in view.spec.shape:
-            found["record length"] = np.array([record.size for record in inputs[view.spec.name]], float)
-    return found
 
 
 def _ends(bench: Bench, values: Floats) -> list[tuple[str, Bools]]:

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
-from nightround.bundle import records
 from nightround_models.stress.bench import Bench
 from nightround_models.stress.channel_faults import channel_faults
 from nightround_models.stress.forms import Form, View
 from nightround_models.stress.image_faults import image_faults
-from nightround_models.stress.mixes import case_mixes, synthetic_shifts
+from nightround_models.stress.mixes import case_mixes, dominant_inputs, synthetic_shifts
 from nightround_models.stress.pose_faults import mirror_order, pose_faults
 from nightround_models.stress.shift import UNCHANGED, Shift
 from nightround_models.stress.targets import PROBED_RECORDS, Channel, by_influence
@@ -38,12 +38,13 @@ def make_plan(bench: Bench, targets: int, form: Form | None = None) -> Plan:
     # Codes have faults of their own, and so do not compete with measurements for a place.
     places = [[each for each in ranked if each.is_code == code][:targets] for code in (False, True)]
     chosen = [each for each in ranked if each in places[0] + places[1]]
+    dominant = dominant_inputs(bench, views, ranked[:targets])
     shifts = [
         UNCHANGED,
         *channel_faults([each for each in chosen if each.view.form is not Form.POSE]),
         *(shift for view in views for shift in _record_faults(view, bench, chosen)),
-        *case_mixes(bench, views, ranked[:targets]),
-        *synthetic_shifts(bench, ranked),
+        *case_mixes(bench, dominant),
+        *synthetic_shifts(bench, ranked, dominant),
     ]
     kinds = list(dict.fromkeys(shift.kind for shift in shifts))
     return Plan(
@@ -57,7 +58,7 @@ def make_plan(bench: Bench, targets: int, form: Form | None = None) -> Plan:
 def _record_faults(view: View, bench: Bench, chosen: list[Channel]) -> Iterator[Shift]:
     if view.form is Form.TABLE:
         return
-    sample = view.parts(records.take(bench.data.inputs, slice(PROBED_RECORDS)))
+    sample = list(islice(view.parts(bench.data.inputs), PROBED_RECORDS))
     # Inputs that vary in length together, such as a sequence and its mask, must stay in step.
     stretches = [spec for spec in bench.manifest.inputs if None in spec.shape] == [view.spec]
     if view.form is Form.POSE:
@@ -76,7 +77,7 @@ def _record_faults(view: View, bench: Bench, chosen: list[Channel]) -> Iterator[
 def _gaps(bench: Bench, views: list[View]) -> Iterator[str]:
     for view in views:
         if view.form is Form.POSE:
-            keypoints = len(view.parts(records.take(bench.data.inputs, slice(1)))[0])
+            keypoints = len(next(view.parts(bench.data.inputs)))
             if mirror_order(view.spec.channel_names, keypoints) is None:
                 yield "Left and right were not swapped, since the recipe's `channels` do not name the sides."
     absent = [name for name in ("group", "site") if getattr(bench.data, name) is None]

@@ -69,12 +69,11 @@ def pose_faults(
 def mirror_order(names: Sequence[str], count: int) -> Ints | None:
     """Each keypoint's twin on the other side: by name, or else as in the usual skeleton of that size."""
     folded = [name.casefold() for name in names]
-    twins = [
-        name.replace("left", "right") if "left" in name else re.sub("^l|l$", "r", name, count=1)
-        for name in folded
-    ]
     pairs = [
-        (at, folded.index(twin)) for at, twin in enumerate(twins) if twin != folded[at] and twin in folded
+        (left, folded.index(twin))
+        for left, name in enumerate(folded)
+        for twin in (name.replace("left", "right"), re.sub("^l", "r", name), re.sub("l$", "r", name))
+        if twin != name and twin in folded
     ]
     order = np.arange(count)
     for left, right in pairs or MIRROR_PAIRS.get(count, []):

@@ -58,7 +58,7 @@ def levels(view: View, inputs: Inputs) -> Floats:
     """(channels, records): the mean of what is there."""
     parts = view.parts(inputs)
     if view.form is Form.TABLE:
-        return parts[0]
+        return next(parts)
     flat = (part.reshape(len(part), -1) for part in parts)
     return np.column_stack([np.nansum(x, axis=1) / np.isfinite(x).sum(axis=1).clip(1) for x in flat])
 
@@ -75,12 +75,13 @@ def by_influence(views: Sequence[View], bench: Bench) -> list[Channel]:
         if answers is None:
             return np.inf
         return max(
-            out.task.distance(usual[out.name], answers[out.name]).mean() / out.tolerance for out in outputs
+            float(out.task.distance(usual[out.name], answers[out.name]).mean()) / out.tolerance
+            for out in outputs
         )
 
     channels = []
     for view in (view for view in views if view.form is not Form.IMAGE):
-        parts = view.parts(bench.data.inputs if view.form is Form.TABLE else sample)
+        parts = list(view.parts(bench.data.inputs if view.form is Form.TABLE else sample))
         likeliest = _most_correlated(levels(view, sample), usual[outputs[0].name][:, -1])
         channels += [_channel(view, index, parts, bench) for index in likeliest[:MOST_PROBED]]
     return sorted((each for each in channels if len(each.values) and each.deviation), key=influence)[::-1]

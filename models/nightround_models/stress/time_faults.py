@@ -43,7 +43,7 @@ def rates(stretches: bool) -> dict[str, Change]:
             last = max(length - 1, 1)
             times = np.minimum(last - np.abs(times % (2 * last) - last), length - 1)
             before, after = x[:, np.floor(times).astype(int)], x[:, np.ceil(times).astype(int)]
-            return before + (after - before) * (times % 1).reshape(-1, *[1] * (x.ndim - 2))
+            return np.asarray(before + (after - before) * (times % 1).reshape(-1, *[1] * (x.ndim - 2)))
 
         return resampled
 
@@ -53,7 +53,7 @@ def rates(stretches: bool) -> dict[str, Change]:
 def losses(stretches: bool) -> dict[str, Change]:
     def of(share: float) -> Change:
         def lost(x: Floats, rng: np.random.Generator) -> Floats:
-            kept = rng.random(x.shape[1]) >= share
+            kept = rng.random(x.shape[1:2]) >= share
             kept[[0, -1]] = True
             # Where the length is fixed, the last sample that arrived stands in.
             return x[:, kept if stretches else np.maximum.accumulate(np.arange(len(kept)) * kept)]

@@ -121,7 +121,9 @@ def try_shift(bench: Bench, shift: Shift) -> Result:
         verdict=judge(figures[0].rise, alert.runs if alert else 0, sum(bool(run.alarms) for run in runs)),
         alert=alert,
         alarms={name: raised for name, raised in by_name.items() if raised},
-        group=_commonest([a.group and str(a.group.name) for a in alarms if a.name is AlarmName.HARM]),
+        group=_commonest(
+            [str(a.group.name) if a.group else None for a in alarms if a.name is AlarmName.HARM]
+        ),
         suspect=_commonest(
             [alarm.suspect.name for alarm in alarms if alarm.name is AlarmName.NOVELTY and alarm.suspect]
         ),

@@ -4,6 +4,7 @@ import math
 
 from nightround.bundle.manifest import Manifest
 from nightround.vocabulary import MeasureKind
+from nightround_models.stress.mixes import OUTCOMES
 from nightround_models.stress.study import Study
 from nightround_models.stress.trial import RUNS, Figures, Result, Verdict
 
@@ -75,6 +76,8 @@ def response(result: Result) -> str:
     """What the monitor did about a shift that it did not reliably catch."""
     often = [name for name, raised in result.alarms.items() if raised.runs > RUNS / 2]
     parts = [f"Raises {' and '.join(often)}."] if often and result.verdict is Verdict.WARNED else []
+    if result.kind == OUTCOMES:
+        parts.append("Only late outcomes can show this.")
     if result.alert:
         parts.append(f"ALERT in only {result.alert.runs} of {RUNS} runs.")
     return " ".join(parts)
