@@ -221,9 +221,9 @@ class Recipe(OutputKeys, InputKeys):
             yield "`generalize` trains verifiers. Add `train`, or remove it"
         if self.columns.label and len(outputs) > 1:
             yield "There are several outputs. Move `label` from [columns] into each [outputs.NAME]"
-        for name in (self.sudo.output, *(name for keys in self.verifiers for name in keys.outputs)):
-            if name is not None and name not in outputs:
-                yield f"There is no output {name!r}. Use one of: {', '.join(outputs)}"
+        for named in (self.sudo.output, *(name for keys in self.verifiers for name in keys.outputs)):
+            if named is not None and named not in outputs:
+                yield f"There is no output {named!r}. Use one of: {', '.join(outputs)}"
 
 
 def _output_problems(keys: OutputKeys) -> Iterator[str]:

@@ -147,7 +147,7 @@ def _input(spec: InputSpec) -> list[str]:
         return []
     comment = (
         f"The input {spec.name!r} takes {spec.dtype} records of shape {describe_shape(spec.shape)}. Name the "
-        f"{count} channels along axis {spec.channel_axis}, or the screen gives the one that moved by its index."
+        f"{count} channels along axis {spec.channel_axis}, or the screen names them by index."
     )
     return [_key("channels", ["first", "second", "..."], comment, offered=True)]
 
