@@ -1,7 +1,7 @@
 """How often each alarm is raised in error when the truth sits at the very edge of what it must tolerate.
 
 Each scenario draws many references, fits the device's own baseline to each, and runs the device's own
-sequential test over a long stream. Run: python benchmarks/false_alarms.py
+sequential test over a long stream. Run: python -m benchmarks.false_alarms
 """
 
 from collections.abc import Callable
@@ -155,7 +155,7 @@ SCENARIOS = {
     "harm, sensitivity at 20% prevalence": Scenario(Harm(common_errors, prevalence=0.2)),
     "harm, 2 sessions in a row per subject": Scenario(Harm(common_errors, visits=2)),
     "harm, 5 sessions in a row per subject": Scenario(Harm(common_errors, visits=5)),
-    "divergence": Scenario(divergence),
+    "divergence, 3 sessions in a row per subject": Scenario(divergence),
     "novelty, unfamiliar sessions": Scenario(unfamiliar, tests=2),
     "novelty, shifted inputs": Scenario(shifted_traits, tests=2),
     "mismatch": Scenario(mismatch),

@@ -11,6 +11,7 @@ from nightround.bundle.specs import InputSpec
 from nightround.stats.arrays import Array, Floats
 
 MOST_VALUES = 1024  # per input with several axes; a table keeps all its columns
+MOST_VALUES_READ = 4_000_000  # of a long recording, evenly spaced frames are enough
 
 
 def flatten(inputs: Inputs, specs: Sequence[InputSpec]) -> Floats:
@@ -20,10 +21,15 @@ def flatten(inputs: Inputs, specs: Sequence[InputSpec]) -> Floats:
 
 
 def _row(block: Array, spec: InputSpec) -> Array:
-    if None in spec.shape:
-        block = _mean_and_spread(block, spec.shape.index(None) + 1)
-    while block.ndim > 2 and math.prod(block.shape[1:]) > MOST_VALUES:
-        block = _halve(block, int(np.argmax(block.shape[1:])) + 1)
+    varying = spec.shape.index(None) + 1 if None in spec.shape else None
+    if varying and block[0].size > MOST_VALUES_READ:
+        step = math.ceil(block[0].size / MOST_VALUES_READ)
+        block = block.take(range(0, block.shape[varying], step), varying)
+    fixed = [axis for axis, size in enumerate(spec.shape, 1) if size]
+    while block.ndim > 2 and math.prod(block.shape[axis] for axis in fixed) > MOST_VALUES:
+        block = _halve(block, max(fixed, key=block.shape.__getitem__))
+    if varying:
+        block = _mean_and_spread(block, varying)
     return block.reshape(len(block), -1)
 
 

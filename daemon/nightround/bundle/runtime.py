@@ -21,6 +21,14 @@ import onnxruntime
 FATAL_ONLY = 4  # lesser messages can quote input values
 onnxruntime.set_default_logger_severity(FATAL_ONLY)
 
+# Models run one after another. With one arena for all, memory is the largest one's need, not their sum.
+onnxruntime.create_and_register_allocator(
+    onnxruntime.OrtMemoryInfo(
+        "Cpu", onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, onnxruntime.OrtMemType.DEFAULT
+    ),
+    onnxruntime.OrtArenaCfg({}),
+)
+
 NUMPY_NAMES = {"float": "float32", "double": "float64"}
 
 
@@ -30,6 +38,7 @@ def open_session(model: bytes) -> Any:
     options.log_severity_level = FATAL_ONLY
     options.intra_op_num_threads = 1  # no pool of spinning threads beside the clinical application
     options.inter_op_num_threads = 1
+    options.add_session_config_entry("session.use_env_allocators", "1")
     return onnxruntime.InferenceSession(
         model, options, providers=["CPUExecutionProvider"], enable_fallback=False
     )
