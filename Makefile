@@ -2,6 +2,10 @@
 PYTHON ?= python3
 DEVICE := .venv-device
 OFFICE := .venv
+PEER := .venv-peer
+
+export ORT_DISABLE_TELEMETRY = 1
+export NML_DISABLE_USAGE_LOGGING = 1
 
 .PHONY: demo kit rehearsal test lint bench yardstick demo-data clean
 
@@ -27,6 +31,15 @@ lint: $(OFFICE)/ready
 	$(OFFICE)/bin/mypy
 	$(OFFICE)/bin/lint-imports --no-cache
 
+# Speed and footprint, with NannyML in the same run. Needs a quiet machine for about ten minutes.
+bench: export OPENBLAS_NUM_THREADS = 1
+bench: export OMP_NUM_THREADS = 1
+bench: $(OFFICE)/ready $(PEER)/ready
+	$(OFFICE)/bin/python -m benchmarks.beside_nannyml $(PEER)/bin/python
+	$(OFFICE)/bin/python -m benchmarks.client
+	$(OFFICE)/bin/python -m benchmarks.daemon
+	$(OFFICE)/bin/python -m benchmarks.slowdown
+
 demo-data: $(OFFICE)/ready
 	$(OFFICE)/bin/python -m pip install --quiet --upgrade --no-deps --target build/survset SurvSet==0.2.11
 	PYTHONPATH=build/survset $(OFFICE)/bin/python examples/remake_demo.py
@@ -36,6 +49,11 @@ $(OFFICE)/ready: EXTRAS = [dev]
 %/ready: pyproject.toml
 	$(PYTHON) -m venv $*
 	$*/bin/python -m pip install --quiet --editable ".$(EXTRAS)"
+	touch $@
+
+$(PEER)/ready: benchmarks/yardstick/peer-requirements.txt
+	$(PYTHON) -m venv $(PEER)
+	$(PEER)/bin/python -m pip install --quiet --requirement $<
 	touch $@
 
 clean:

@@ -166,9 +166,9 @@ def _share_row(label: str, share: Share) -> str:
 
 
 def _number(value: float, unit: str | None, tolerance: float) -> str:
-    """With just enough digits to show a half of the tolerance."""
-    scale = 100 if unit is None else 1
-    return f"{value * scale:.{max(0, math.ceil(-math.log10(tolerance * scale / 4.9)))}f}"
+    """In steps of at most a fifth of the tolerance for a percentage, and a twentieth otherwise."""
+    scale, steps = (100, 4.9) if unit is None else (1, 19.9)
+    return f"{value * scale:.{max(0, math.ceil(-math.log10(tolerance * scale / steps)))}f}"
 
 
 def _row(label: str, recent: str, reference: str = "", limit: str = "") -> str:
