@@ -1,4 +1,4 @@
-"""Times MarBLR's update, and replays the yardstick's labelled stroke streams with their outcomes.
+"""Times MarBLR's update, and replays the yardstick's labelled streams with their outcomes.
 
 python -m benchmarks.revision [YARDSTICK_FOLDER...]
 """
@@ -18,6 +18,9 @@ import numpy as np
 from nightround.stats.logistic import Logistic, logit, sigmoid
 from nightround.stats.revision import Reviser
 from tests.support.bare_bundle import bare_bundle
+
+WORKLOADS = ("stroke", "icu", "fetal", "gait", "xray")
+SHOWN = ("certified_log_loss", "revised_log_loss", "slope", "intercept", "regret", "regret_bound")
 
 
 def update_microseconds(covariates, rows):
@@ -48,27 +51,24 @@ def calibration_index(probability, labels):
     return 100 * np.mean((smooth - probability) ** 2)
 
 
-def stroke(root):
-    files = sorted((root / "stroke.truth/labelled").glob("*.npz"))
-    onnx, reference = (root / "stroke/certified.onnx").read_bytes(), np.load(root / "stroke/reference.npz")
+def replayed(root, name):
+    """For each stream: its kind, the session that raised `calibration`, and figures of recalibration."""
+    truth = root / f"{name}.truth"
+    files, facts = sorted(truth.glob("labelled/*.npz")), json.loads((truth / "answers.json").read_text())
+    onnx, reference = (root / name / "certified.onnx").read_bytes(), np.load(root / name / "reference.npz")
     with tempfile.TemporaryDirectory() as folder:
-        bundle = bare_bundle(Path(folder), onnx, reference)
-        command = [
-            sys.executable,
-            "-m",
-            "nightround",
-            "replay",
-            bundle.folder,
-            *files,
-            "--outcomes",
-            "--json",
-        ]
-        lines = subprocess.run(command, capture_output=True, check=True).stdout.splitlines()
+        bundle = bare_bundle(Path(folder), onnx, reference, task=facts["task"], tolerance=facts["tolerance"])
+        command = [sys.executable, "-m", "nightround", "replay", "--outcomes", "--json", bundle.folder]
+        lines = subprocess.run([*command, *files], capture_output=True, check=True).stdout.splitlines()
     for file, report in zip(files, map(json.loads, lines), strict=True):
-        certified, labels = np.load(root / f"stroke.truth/{file.stem}.npy"), np.load(file)["y"]
-        revised = recalibrated(bundle.statistics.outcomes[0], certified, labels, bundle.manifest.pool)
-        indexes = {"certified_ECI": certified[:, 1], "revised_ECI": revised}
-        figures = report["calibration"] | {key: calibration_index(p, labels) for key, p in indexes.items()}
+        rise = (facts["streams"][file.stem]["error"] - facts["reference_error"]) / facts["tolerance"]
+        figures = {"error rise in tolerances": rise}
+        if name == "stroke":
+            certified, labels = np.load(truth / f"{file.stem}.npy"), np.load(file)["y"]
+            revised = recalibrated(bundle.statistics.outcomes[0], certified, labels, bundle.manifest.pool)
+            figures |= {key: report["calibration"][key] for key in SHOWN}
+            figures["certified ECI"] = calibration_index(certified[:, 1], labels)
+            figures["revised ECI"] = calibration_index(revised, labels)
         yield "clean" if "clean" in file.stem else file.stem, report["alarms"].get("calibration"), figures
 
 
@@ -77,17 +77,17 @@ def main():
     for covariates in (0, 10):
         one, hundred, many = (update_microseconds(covariates, rows) for rows in (1, 100, 10_000))
         print(f"{2 + covariates:6}{one:8.0f}{hundred:8.0f}{many:8.0f}{hundred / one:8.2f}")
-    streams = defaultdict(list)
-    for root in map(Path, sys.argv[1:]):
-        for name, *result in stroke(root):
-            streams[name].append(result)
-    shown = ["certified_log_loss", "revised_log_loss", "certified_ECI", "revised_ECI", "slope", "intercept"]
-    for name, results in streams.items():
-        alarms, figures = zip(*results, strict=True)
-        print(f"{name}: {len(alarms)} streams, alarms at sessions {list(filter(None, alarms))}")
-        for key in [*shown, "regret", "regret_bound"]:
-            values = [each[key] for each in figures]
-            print(f"  {key:<20}mean {np.mean(values):7.3f}   highest {max(values):7.3f}")
+    for name in WORKLOADS:
+        streams = defaultdict(list)
+        for root in map(Path, sys.argv[1:]):
+            for kind, *result in replayed(root, name):
+                streams[kind].append(result)
+        for kind, results in streams.items():
+            alarms, figures = zip(*results, strict=True)
+            print(f"{name}, {kind}: {len(alarms)} streams, alarms at sessions {list(filter(None, alarms))}")
+            for key in figures[0]:
+                values = [each[key] for each in figures]
+                print(f"  {key:<26}mean {np.mean(values):7.3f}   highest {max(values):7.3f}", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Outcomes through a real bundle: the engine, the replay command, the screen and the paper code."""
 
 import json
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from nightround.report.reading import paper_reading
 from nightround_models.dataset import Dataset
 from nightround_models.replay import replay
 from tests.support import bundles
+from tests.support.daemon import Daemon
 
 
 @pytest.fixture(scope="module")
@@ -74,3 +76,13 @@ def test_the_screen_and_the_code_show_what_was_observed_beside_the_estimate(bund
     read = code.decode(written).reading
     assert read.observed_error == pytest.approx(seen.observed_error, rel=0.1)
     assert (read.slope, read.intercept) == pytest.approx((seen.slope, seen.intercept), abs=0.15)
+
+
+def test_the_daemon_publishes_each_group_that_a_batch_held_a_pool_of(bundle, tmp_path):
+    x, y, group = ward(300, "M").values()
+    with Daemon(bundle.folder, tmp_path) as daemon:
+        reply = daemon.monitor.send_outcomes(bundles.certified_output(x), y, groups=group.tolist()).result()
+        assert reply.ok
+        groups = daemon.status()["calibration"]["groups"]
+    assert {name: seen["outcomes"] for name, seen in groups.items()} == Counter(group.tolist())
+    assert groups["M"]["intercept"] > groups["F"]["intercept"] + 0.8

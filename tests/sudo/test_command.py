@@ -3,12 +3,13 @@ import json
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from onnx import TensorProto, helper
 from skl2onnx import to_onnx
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
 
 from benchmarks.sudo import exported, through_a_bundle
 from nightround.cli import cli
-from tests.support import bundles, walks
+from tests.support import bundles
 from tests.support.bare_bundle import bare_bundle
 from tests.support.clouds import clouds, simulate
 
@@ -123,11 +124,13 @@ def test_a_regression_is_judged_at_its_threshold_and_refused_without_one(sudo, t
     assert "with a `threshold`" in sudo(bundle=built).stderr
 
 
-def test_of_four_classes_the_confident_range_is_reliable(sudo, tmp_path):
-    built = walks.build(tmp_path, '[sudo]\noutput = "gait"')
-    walks.walks(150, seed=7).save(tmp_path / "walks.npz")
-    report = sudo("--json", bundle=built, **np.load(tmp_path / "walks.npz"))
-    assert column(report, "verdict")[::9] == ["not assessable", "reliable"]
+def test_of_five_classes_the_confident_range_is_reliable_and_a_doubtful_one_mixed(sudo, tmp_path):
+    parts = [(2.5 * centre, 400, label) for label, centre in enumerate(np.eye(5))]
+    train, (known, labels), (x, _) = (clouds(parts, 1, np.random.default_rng(seed)) for seed in range(3))
+    onnx = exported(LogisticRegression().fit(*train), x.astype(np.float32))
+    built = bare_bundle(tmp_path, onnx, {"x": known[:500], "y": labels[:500]})
+    verdicts = column(sudo("--json", bundle=built, x=x), "verdict")
+    assert (verdicts[0], verdicts[4], verdicts[9]) == ("not assessable", "mixed", "reliable")
 
 
 @pytest.mark.parametrize(
@@ -153,3 +156,14 @@ def test_fed_five_sessions_at_a_time_the_engine_follows_the_simulation():
     found = dict(through_a_bundle(exported(simulation.model, x), reference, x, simulation.field[1]))
     assert found["daemon"][0] < -0.9
     assert found["command"][0] < -0.9
+
+
+def test_probes_may_see_an_embedding_of_the_certified_model(sudo, tmp_path):
+    model = bundles.logistic_model()
+    model.graph.output.append(helper.make_tensor_value_info("logits", TensorProto.FLOAT, ["N", 2]))
+    reference = dict(zip("xy", bundles.patients(400, seed=1), strict=True))
+    extra = '[sudo]\nfeatures = "logits"'
+    built = bare_bundle(tmp_path, model.SerializeToString(), reference, extra)
+    assert built.labelled_reference().features.shape == (400, 2)
+    found = column(sudo("--json", bundle=built), "discrepancy")
+    assert found[0] > 0.3 > -0.3 > found[-1]

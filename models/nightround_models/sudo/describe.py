@@ -130,14 +130,14 @@ def _finding(study: Study) -> str:
     if not profile.assessable.any():
         return f"Not assessable: no range has {draw} sessions. Give more records, or fewer --intervals."
     spans = ", ".join(_span(profile, *ends) for ends in _spans(profile)) or "none"
-    finding = f"Unreliable ranges, mixed at the cutoff of {profile.cutoff:.2g} (:): {spans}."
+    sentences = [f"Unreliable ranges, mixed at the cutoff of {profile.cutoff:.2g} (:): {spans}."]
     here, usual = profile.mixed_share(), profile.mixed_share(study.reference_count)
-    if here is None:
-        return f"{finding} Most predictions lie in ranges of fewer than {draw} sessions."
-    if not profile.mixed.any():
-        return finding
-    beside = "" if usual is None else f", and {usual:.0%} of the reference's"
-    return f"{finding} They hold {here:.0%} of these predictions{beside}."
+    if here:
+        beside = "" if usual is None else f", and {usual:.0%} of the reference's"
+        sentences.append(f"They hold {here:.0%} of these predictions{beside}.")
+    if (thin := profile.count[~profile.assessable].sum() / profile.count.sum()) >= 0.01:
+        sentences.append(f"{thin:.0%} of the predictions lie in ranges too thin to assess.")
+    return " ".join(sentences)
 
 
 def _curve(profile: Profile) -> list[str]:

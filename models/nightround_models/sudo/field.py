@@ -29,7 +29,7 @@ class Field:
     def __len__(self) -> int:
         return len(self.session)
 
-    def __getitem__(self, rows: Bools) -> "Field":
+    def __getitem__(self, rows: Array) -> "Field":
         return Field(**{name: values[rows] for name, values in vars(self).items()})
 
 
@@ -42,7 +42,8 @@ def examine(scorer: Scorer, data: Dataset, output: int) -> Field:
     features, answers, outside = map(np.concatenate, zip(*blocks, strict=True))
     group = np.full(len(data), "") if data.group is None else data.group
     usable = well_formed(np.concatenate(answers), scorer.bundle.manifest.outputs[output])
-    field = Field(features, answers, outside, data.session, group)[usable.reshape(len(data), -1).all(axis=1)]
+    field = Field(features, answers, outside, data.session, group)
+    field = field[np.flatnonzero(usable.reshape(len(data), -1).all(axis=1))]
     if not len(field):
         raise NightroundError("The models give no usable answer to any record. `nightround replay` says why.")
     return field
