@@ -176,9 +176,9 @@ def test_an_input_that_turns_to_nan_is_reported_as_a_sensor_fault(daemon):
 
 
 def test_a_verifier_identical_to_the_certified_model_gives_finite_figures(make_daemon, tmp_path):
-    verifiers = [bundles.logistic_model(), bundles.logistic_model(bundles.WEIGHTS * 0.9)]
+    verifiers = [bundles.logistic_model()]
     daemon = make_daemon(bundle=bundles.build(tmp_path / "twin", verifiers=verifiers)).start()
     daemon.send(*records(55))
     status = daemon.settle()
     assert (status["level"], status["sessions"]["verified"]) == ("OK", 55)
-    assert 0.5 < status["recent"]["divergence"] < 2
+    assert np.isfinite([status["recent"]["divergence"], *status["estimated_error_interval"]]).all()

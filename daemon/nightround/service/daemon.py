@@ -122,7 +122,8 @@ class Daemon:
         if self._reception.serve():
             self._activity.connected()
         self._verification.collect()
-        self._desk.serve()
+        if self._desk.serve():
+            memory.give_back()
         self._schedule.run_due()
         now = time.monotonic()
         self._activity.update(now, connections=self._reception.connections, backlog=bool(self._backlog))

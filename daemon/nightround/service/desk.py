@@ -28,12 +28,15 @@ class Desk:
     def fileno(self) -> int:
         return self._poll.fileno()
 
-    def serve(self) -> None:
+    def serve(self) -> bool:
+        """Whether a caller has been dealt with."""
+        waiting = len(self._requests)
         ready = {descriptor for descriptor, _ in self._poll.poll(0)}
         for caller in [each for each in self._requests if each.fileno() in ready]:
             self._read(caller)
         if self._listener.fileno() in ready:
             self._accept()
+        return len(self._requests) < waiting
 
     def _accept(self) -> None:
         if len(self._requests) >= MAX_CALLERS:
