@@ -138,7 +138,8 @@ def _estimate(index: int, net: Net, cohort: Cohort, everyone: Cohort, bundle: Bu
 
     # The estimator's own error is known for the error rate. At worst, all of it falls on those at risk.
     error = float(net.mean("risk")[position])
-    low, high = model.interval(error, standard_error, net.sessions)
+    unfamiliar = (net if cohort is everyone else everyone.latest()).mean("unfamiliar")
+    low, high = model.interval(error, standard_error, net.sessions, float(unfamiliar))
     value = float(baseline.risk[index]) + excess / at_risk
     reference = measure.reference if cohort is everyone else float(baseline.risk[index])
     if measure.kind is not MeasureKind.ERROR:

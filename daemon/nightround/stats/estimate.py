@@ -34,12 +34,14 @@ class Signs:
         consensus = np.tensordot(self.blend, verifiers, 1)
         verdict = implied_loss(task, certified, consensus, self.residual)
         doubt = implied_loss(task, certified, certified, self.residual)
+        shared_doubt = implied_loss(task, consensus, consensus, self.residual)
+        objection = np.tanh(3 * (verdict - shared_doubt).clip(0) / self.unit) * self.unit / 2
         bounded, gap, discord = np.minimum(
             [verdict, task.distance(certified, consensus), self.blend @ task.distance(verifiers, consensus)],
             BOUND * self.unit,
         )
         strange = np.tanh(np.maximum(novelty / self.familiar - 1, 0))
-        signs = [verdict, np.minimum(verdict, self.unit), doubt, gap, discord]
+        signs = [verdict, np.minimum(verdict, self.unit), doubt, shared_doubt, objection, gap, discord]
         signs += [strange * bounded, strange * doubt, strange * self.unit]
         if task.kind == "classification":
             # Sensitivity and specificity need the error to be right for each answer, not only overall.
@@ -63,6 +65,8 @@ class ErrorModel:
     """The estimator's standard error on streams whose error has hardly risen."""
     own_error_growth: float
     """What it gains for each unit of rise."""
+    own_error_unfamiliar: float
+    """What it gains, upwards only, where all inputs are unfamiliar and the verifiers may be as lost."""
     luck: float
     """The standard deviation of one session's loss about its expected loss."""
 
@@ -71,15 +75,21 @@ class ErrorModel:
         signs = self.signs.read(task, certified, verifiers, novelty)
         return np.asarray(np.clip(self.intercept + signs @ self.weights, self.floor, self.ceiling))
 
-    def interval(self, mean: float, standard_error: float, sessions: float = math.inf) -> tuple[float, float]:
+    def interval(
+        self, mean: float, standard_error: float, sessions: float = math.inf, unfamiliar: float = 0.0
+    ) -> tuple[float, float]:
         """Where the true error lies with 90% confidence, given the mean expected loss of some sessions.
 
         It holds both for the error in the long run and, given their number, for that of these very sessions.
+        `unfamiliar` is the share of them whose inputs were.
         """
         sampling = max(standard_error, self.luck / math.sqrt(sessions))
-        own = math.hypot(self.own_error, self.own_error_growth * max(mean - self.level, 0))
-        reach = INTERVAL_Z * math.hypot(sampling, self.level_error, own)
-        return max(mean - reach, 0.0), mean + reach
+        own = math.hypot(self.own_error, self.own_error_growth * abs(mean - self.level))
+        below = math.hypot(sampling, self.level_error, own)
+        above = math.hypot(below, self.own_error_unfamiliar * unfamiliar)
+        # A fault seldom makes a model better, so a low estimate from unfamiliar inputs is no comfort.
+        wary = mean + unfamiliar * max(self.level - mean, 0)
+        return max(mean - INTERVAL_Z * below, 0.0), wary + INTERVAL_Z * above
 
 
 def implied_loss(task: Task, prediction: Floats, belief: Floats, residual: Floats) -> Floats:

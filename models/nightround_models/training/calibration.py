@@ -1,5 +1,6 @@
 """Fits the error estimate to a bundle's verifiers, and measures how far it can be trusted."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -10,7 +11,7 @@ from threadpoolctl import threadpool_limits
 from nightround.bundle.records import Inputs
 from nightround.bundle.runtime import Model
 from nightround.bundle.specs import InputSpec, OutputSpec
-from nightround.stats.arrays import Floats
+from nightround.stats.arrays import Bools, Floats, Ints
 from nightround.stats.estimate import INTERVAL_Z, ErrorModel, Signs
 from nightround_models.dataset import Dataset, number_in_order
 from nightround_models.training.blending import best_blend
@@ -18,12 +19,16 @@ from nightround_models.training.findings import describe
 from nightround_models.training.rehearsal import Rehearsal, SecondOpinion, rehearse
 from nightround_models.training.selection import verdict_misses
 
-RIDGE = 0.1  # the pull towards taking the verifiers at their word
+RIDGE = 0.03  # the pull towards taking the verifiers at their word
+STEADINESS = 20  # the weight of the level's variance, which the alarm must allow for, against the misses
+CAUTION = 0.25  # a subtle fault shows only in part, so the fit aims this much above the first two tolerances
 FLOOR_SHARE = 0.02
 CEILING = 40  # for regression, in tolerances or usual errors above the usual error
-# Real faults and clinics differ from the simulated ones, so the estimator's own error is at least:
-LEAST_OWN_ERROR = 0.05  # of the usual error
-LEAST_GROWTH = 0.12  # of the rise
+UNFAMILIAR_QUANTILE = 0.99
+# Real faults and clinics differ from the simulated ones, so the estimator's own errors are at least:
+LEAST_OWN_ERROR = 0.07  # of the usual error
+LEAST_GROWTH = 0.15  # of the rise
+LEAST_UNFAMILIAR = 0.15  # of the usual error
 
 
 @dataclass(frozen=True)
@@ -68,9 +73,10 @@ def fit_estimators(
 
 def fit_error_model(rehearsal: Rehearsal, reference: Dataset) -> ErrorModel:
     output, level = rehearsal.output, float(rehearsal.level(rehearsal.loss))
+    subject = number_in_order(reference.subject)
     signs = _signs(rehearsal, reference, level)
     read = signs.read(output.task, rehearsal.certified, rehearsal.verifiers, rehearsal.novelty)
-    weights = _weights(rehearsal, read)
+    weights = _weights(rehearsal, read, subject)
     raw = read @ weights
 
     # The higher the floor, the more the alarm can stake on each session.
@@ -85,7 +91,9 @@ def fit_error_model(rehearsal: Rehearsal, reference: Dataset) -> ErrorModel:
     expected = np.clip(raw + intercept, floor, ceiling)
 
     surprise = rehearsal.observed - expected[rehearsal.sound]
-    own_error, growth = _own_error(rehearsal, expected, level)
+    # A reference with no mistakes does not show that there are none, so one more subject makes one.
+    one_more = 2 * signs.unit / (subject.max() + 1)
+    own_error, growth, unfamiliar = _own_errors(rehearsal, expected, level)
     return ErrorModel(
         signs,
         weights,
@@ -93,11 +101,11 @@ def fit_error_model(rehearsal: Rehearsal, reference: Dataset) -> ErrorModel:
         floor,
         ceiling,
         level,
-        level_error=_level_error(rehearsal, reference, surprise, signs.unit),
+        level_error=float(np.hypot(np.linalg.norm(_pulls(rehearsal, surprise, subject)), one_more)),
         own_error=own_error,
         own_error_growth=growth,
-        luck=float(np.sqrt(np.mean(np.bincount(reference.session, rehearsal.weights * surprise) ** 2)))
-        * reference.sessions,
+        own_error_unfamiliar=unfamiliar,
+        luck=float(np.linalg.norm(_pulls(rehearsal, surprise, reference.session)) * reference.sessions**0.5),
     )
 
 
@@ -113,32 +121,48 @@ def _signs(rehearsal: Rehearsal, reference: Dataset, level: float) -> Signs:
     return Signs(blend, residual * scale, 2 * max(level, output.tolerance), familiar)
 
 
-def _weights(rehearsal: Rehearsal, read: Floats) -> Floats:
+def _weights(rehearsal: Rehearsal, read: Floats, subject: Ints) -> Floats:
     """Those that best follow the change in error from stream to stream, by least absolute misses."""
-    prior, scales = np.eye(read.shape[1])[0], rehearsal.scales()
-    moves = rehearsal.changes(read) / scales[:, np.newaxis]
-    wanted = rehearsal.changes(rehearsal.loss) / scales - moves @ prior
-    correction = np.zeros_like(prior)
+    tolerance, scales = rehearsal.output.tolerance, rehearsal.scales()
+    rise = rehearsal.changes(rehearsal.loss)
+    rise[rehearsal.faults] += CAUTION * rise[rehearsal.faults].clip(0, 2 * tolerance)
+    moves, wanted = rehearsal.changes(read) / scales[:, np.newaxis], rise / scales
+    pulls = _pulls(rehearsal, read, subject) / tolerance
+    penalty = RIDGE * np.eye(read.shape[1]) + STEADINESS * pulls.T @ pulls
+    weights = prior = np.eye(read.shape[1])[0]
     for _ in range(10):
-        weighted = moves.T / np.hypot(wanted - moves @ correction, 0.2) / len(moves)
-        correction = np.linalg.solve(weighted @ moves + RIDGE * np.eye(len(prior)), weighted @ wanted)
-    return np.asarray(prior + correction)
+        weighted = moves.T / np.hypot(wanted - moves @ weights, 0.2) / len(moves)
+        weights = np.linalg.solve(weighted @ moves + penalty, weighted @ wanted + RIDGE * prior)
+    return np.asarray(weights)
 
 
-def _level_error(rehearsal: Rehearsal, reference: Dataset, surprise: Floats, unit: float) -> float:
-    """A reference with no mistakes does not show that there are none, so one more subject makes one."""
-    by_subject = np.bincount(number_in_order(reference.subject), rehearsal.weights * surprise)
-    variance = len(by_subject) * by_subject.var() + (2 * unit / len(by_subject)) ** 2
-    return float(np.sqrt(rehearsal.trust * variance))
+def _pulls(rehearsal: Rehearsal, values: Floats, cluster: Ints) -> Floats:
+    """How far each cluster pulls the reference's mean. Their squares add up to its variance."""
+    pulls = np.zeros((cluster.max() + 1, *values.shape[1:]))
+    np.add.at(pulls, cluster, (rehearsal.weights * (values[rehearsal.sound] - rehearsal.level(values)).T).T)
+    return pulls
 
 
-def _own_error(rehearsal: Rehearsal, expected: Floats, level: float) -> tuple[float, float]:
-    """The standard errors that cover nine streams in ten, both where the estimate stays low and where not."""
+def _own_errors(rehearsal: Rehearsal, expected: Floats, level: float) -> tuple[float, float, float]:
+    """The standard error on quiet streams, and what a rise and unfamiliar inputs add to it.
+
+    Each is the least that covers nine in ten of the streams concerned.
+    """
     rise, miss = rehearsal.changes(expected), rehearsal.changes(expected - rehearsal.loss)
     paired = rehearsal.paired(expected - rehearsal.loss)
-    noise = np.pad(paired.var(axis=1) / paired.shape[1], (0, len(rehearsal.mixes)))
-    needed = np.maximum((miss / INTERVAL_Z) ** 2 - noise, 0)
-    is_low = rise <= max(rehearsal.output.tolerance, np.quantile(rise, 0.1))
-    own = float(np.hypot(np.quantile(needed[is_low], 0.9) ** 0.5, LEAST_OWN_ERROR * level))
-    growths = np.sqrt(np.maximum(needed[~is_low] - own**2, 0)) / rise[~is_low]
-    return own, max(float(np.quantile(np.append(growths, 0), 0.9)), LEAST_GROWTH)
+    needed = (miss / INTERVAL_Z) ** 2
+    needed[rehearsal.faults] -= paired.var(axis=1) / paired.shape[1]  # the simulated streams are short
+    usual = np.quantile(rehearsal.novelty[rehearsal.sound], UNFAMILIAR_QUANTILE)
+    unfamiliar = rehearsal.changes((rehearsal.novelty > usual).astype(float))
+    is_high, is_strange = rise > rehearsal.output.tolerance, unfamiliar > 0.5
+
+    def covering(streams: Bools, unit: Floats) -> float:
+        return float(np.quantile(np.append(needed[streams].clip(0) ** 0.5 / unit[streams], 0), 0.9))
+
+    own = math.hypot(covering(~is_high & ~is_strange, np.ones_like(rise)), LEAST_OWN_ERROR * level)
+    needed -= own**2
+    return (
+        own,
+        max(covering(is_high, rise), LEAST_GROWTH),
+        max(covering(~is_high & is_strange, unfamiliar), LEAST_UNFAMILIAR * level),
+    )

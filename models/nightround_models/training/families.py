@@ -27,6 +27,7 @@ from nightround_models.training.variants import make_variants
 MOST_RECORDS = 20_000  # of the training data
 WORK = 6e10  # operations spent on making faulty copies
 FAULTY_COPIES = (4_000, 120_000)
+COPIES_PER_RECORD = 200
 STREAM_SIZE = 24
 COPIES_PER_VARIANT = 6
 SOUND_REPEATS = 2  # so a quarter of a hardened verifier's lessons are sound
@@ -64,7 +65,8 @@ def make_candidates(
     operations = count_operations(
         front.graph.serialize({"features": (front.features, None)}), typical_length(layouts)
     )
-    copies = int(np.clip(affordable_records(layouts, operations, WORK), *FAULTY_COPIES))
+    wanted = min(affordable_records(layouts, operations, WORK), COPIES_PER_RECORD * len(train))
+    copies = int(np.clip(wanted, *FAULTY_COPIES))
     variants = make_variants(train, features, sensors, copies // COPIES_PER_VARIANT, rng)
     seen = front.transform(variants.inputs)
     sound = Lessons(heads, seen, teacher.predict(seen))
@@ -74,13 +76,14 @@ def make_candidates(
     ]
     mixed = Lessons(heads, *map(np.concatenate, zip(*parts, strict=True)))
 
+    steps = int(np.clip(copies // 20, 600, 5000))
     recipes: dict[str, Callable[[], Learner]] = {
-        "hardened-network": lambda: Network.fit(mixed, rng, hidden=(128, 64), steps=5000),
-        "hardened-deep-network": lambda: Network.fit(mixed, rng, hidden=(64, 48, 32), steps=5000),
-        "hardened-small-network": lambda: Network.fit(mixed, rng, hidden=(24,), steps=2000),
-        "hardened-trees": lambda: Trees.fit(mixed, rng, count=80, leaves=48, rate=0.25, sample=10_000),
-        "plain-network": lambda: Network.fit(sound, rng, hidden=(48,), steps=1200),
-        "plain-trees": lambda: Trees.fit(sound, rng, count=60, leaves=16, rate=0.25, sample=3000),
+        "hardened-network": lambda: Network.fit(mixed, rng, hidden=(128, 64), steps=steps),
+        "hardened-deep-network": lambda: Network.fit(mixed, rng, hidden=(64, 48, 32), steps=steps),
+        "hardened-small-network": lambda: Network.fit(mixed, rng, hidden=(24,), steps=steps // 2),
+        "hardened-trees": lambda: Trees.fit(mixed, rng, count=80, leaves=48, rate=0.25, sample=2 * steps),
+        "plain-network": lambda: Network.fit(sound, rng, hidden=(48,), steps=steps // 3),
+        "plain-trees": lambda: Trees.fit(sound, rng, count=60, leaves=16, rate=0.25, sample=steps // 2),
     }
     candidates = []
     for name, recipe in recipes.items():

@@ -76,7 +76,7 @@ def _performance(rehearsal: Rehearsal, model: ErrorModel) -> str:
     tolerance, faults = rehearsal.output.tolerance, len(rehearsal.origin)
     rise = rehearsal.changes(rehearsal.loss)[:faults]
     harmful = rise >= tolerance
-    opening = f"Of {faults} faults simulated on the reference, {harmful.sum()} raised the error by a tolerance or more."
+    opening = f"Of {faults} simulated sensor faults, {harmful.sum()} raised the error by a tolerance or more."
     if harmful.sum() < FEWEST_HARMFUL:
         return opening
     miss = np.abs(_estimated_rise(rehearsal, model)[:faults] - rise)[harmful]
@@ -91,9 +91,10 @@ def _level(rehearsal: Rehearsal, model: ErrorModel) -> list[str]:
     gap = (model.level - float(rehearsal.level(rehearsal.observed))) / rehearsal.output.tolerance
     if abs(gap) < 0.2:
         return []
+    luck, side = ("lucky", "above") if gap > 0 else ("unlucky", "below")
     return [
-        f"The training data suggest that the reference was {'lucky' if gap > 0 else 'unlucky'}, so the estimate "
-        f"starts {abs(gap):.1f} tolerances {'above' if gap > 0 else 'below'} its measured error. "
+        f"The training data suggest that the reference was {luck}, so the estimate starts "
+        f"{abs(gap):.1f} tolerances {side} its measured error. "
         "`harm` counts the rise from there. A larger reference would narrow the gap."
     ]
 

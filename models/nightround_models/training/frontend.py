@@ -99,7 +99,7 @@ def _standardize(graph: Graph, tensor: str, values: Floats) -> tuple[str, Floats
 
 
 def _encode_columns(graph: Graph, tensor: str, values: Floats) -> list[str]:
-    """Each column's value, and the signs that it may be faulty, from which a model learns to do without it."""
+    """Each column's value, and signs that it may be faulty, from which a model learns to do without it."""
     op = graph.op
     scaled, standard = _standardize(graph, tensor, values)
     low, high = np.quantile(standard, [0.002, 0.998], axis=0)

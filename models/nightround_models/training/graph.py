@@ -34,7 +34,7 @@ class Graph:
         return twin
 
     def after(self, first: "Graph", feeds: Mapping[str, str]) -> "Graph":
-        """A graph from the inputs of `first`, whose tensors `feeds` stand in for some of this one's inputs."""
+        """A graph from the inputs of `first`, whose tensors `feeds` replace some of this one's inputs."""
         joined = Graph(first._inputs, self._prefix)
         joined._nodes, joined._constants = [*first._nodes], [*first._constants, *self._constants]
         for node in map(copy.copy, self._nodes):

@@ -1,4 +1,4 @@
-"""From a model's raw scores to predictions for every output, in numpy for training and in ONNX for the device.
+"""From raw scores to predictions for every output, in numpy for training and in ONNX for the device.
 
 All outputs lie side by side along the last axis. Regression targets are standardised there.
 """

@@ -25,6 +25,8 @@ WORK = 6e10  # operations
 RECORDS = (600, 50_000)
 STREAMS = 400
 CASE_MIXES = 150
+CASE_MIX_WEIGHT = 3  # every clinic has a case mix of its own, and few have a fault
+REFERENCE_WEIGHT = 0.6  # of a subject of the reference in the level, beside a training subject
 
 
 @dataclass(frozen=True)
@@ -47,10 +49,9 @@ class Rehearsal:
     verifiers: Floats
     novelty: Floats
     loss: Floats
-    """The best guess at each record's loss: from its label and, by `1 - trust`, from the second opinion."""
+    """The best guess at each record's loss: from its label, and from any second opinion."""
     observed: Floats
     """The loss on each record of the reference, from its label alone."""
-    trust: float
     weights: Floats
     """Of the reference's records."""
     origin: Ints
@@ -61,6 +62,11 @@ class Rehearsal:
     @property
     def sound(self) -> slice:
         return slice(len(self.weights))
+
+    @property
+    def faults(self) -> slice:
+        """Of the streams in `changes`."""
+        return slice(len(self.origin))
 
     def level(self, values: Floats) -> Floats:
         """The mean on the reference of values given per record."""
@@ -79,8 +85,10 @@ class Rehearsal:
 
     def scales(self) -> Floats:
         """The miss that matters on each stream. Where the model is plainly broken, little does."""
-        rise = np.abs(self.changes(self.loss))
-        return np.asarray(self.output.tolerance + rise / 4 + rise**2 / (40 * self.output.tolerance))
+        rise, tolerance = np.abs(self.changes(self.loss)), self.output.tolerance
+        scales = tolerance + rise / 4 + rise**2 / (40 * tolerance)
+        scales[len(self.origin) :] /= CASE_MIX_WEIGHT
+        return np.asarray(scales)
 
 
 def rehearse(
@@ -117,7 +125,7 @@ def rehearse(
         joined = np.concatenate([answer[output.name] for answer in answers], axis=1)
         certified = joined[0]
         loss = output.task.loss(certified, reference.labels[output.name][rows])
-        observed, trust = loss[: len(reference)], 1.0
+        observed = loss[: len(reference)]
         if opinion:
             residual = opinion.residuals.get(output.name, np.zeros(output.width))
             implied = implied_loss(output.task, certified, opinion.beliefs[output.name][rows], residual)
@@ -138,7 +146,6 @@ def rehearse(
                 np.concatenate(strangeness),
                 loss,
                 observed,
-                trust,
                 weights,
                 origin.reshape(-1, size),
                 mixes,
@@ -150,7 +157,7 @@ def rehearse(
 def _mended(
     faulty: dict[str, Floats], sound: Mapping[str, Floats], rows: Ints, outputs: Sequence[OutputSpec]
 ) -> dict[str, Floats]:
-    """The device scores no record on which a model gives nonsense, so here such a record keeps its answers."""
+    """The device scores no record on which a model gives nonsense, so here it keeps its sound answers."""
     usable = np.all([well_formed(each, output) for output in outputs for each in faulty[output.name]], axis=0)
     return {
         name: np.where(usable[:, np.newaxis], values, sound[name][:, rows]) for name, values in faulty.items()
@@ -159,7 +166,7 @@ def _mended(
 
 def _trust(reference_subjects: int, training_subjects: int, gap: float) -> float:
     """The weight of the reference's own labels. It keeps the level within half a tolerance of theirs."""
-    share = reference_subjects / (reference_subjects + training_subjects)
+    share = 1 / (1 + training_subjects / (REFERENCE_WEIGHT * reference_subjects))
     return max(share, 1 - 0.5 / max(gap, 0.5))
 
 
