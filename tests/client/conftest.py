@@ -1,9 +1,11 @@
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
+from tests.client.driver import MEMORY_LIMIT, Application
 from tests.support.listener import Listener
 
 HEADER_FOLDER = Path(__file__).parents[2] / "client"
@@ -40,3 +42,18 @@ def compile_application(tmp_path_factory):
         return program
 
     return compile_with
+
+
+@pytest.fixture(scope="session", params=["python", "c"])
+def program(request, compile_application):
+    if request.param == "c":
+        return [compile_application("cc", "application.c", "-std=c99")]
+    return [sys.executable, APPLICATIONS / "application.py"]
+
+
+@pytest.fixture
+def application(program, path):
+    started = Application([*program, path, str(MEMORY_LIMIT)])
+    with started.process:
+        yield started
+        started.process.kill()

@@ -2,55 +2,14 @@
 
 import resource
 import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 from nightround_client.protocol import Cause, Held, Opened
+from tests.client.driver import LARGE, MEMORY_LIMIT
 
 pytestmark = pytest.mark.timeout(120)
-
-MEMORY_LIMIT = 16 << 20
-LARGE = 150_000  # floats in a record of 600 kB
-
-
-class Application:
-    def __init__(self, command):
-        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
-
-    def do(self, *commands):
-        """Returns the client's count of dropped sessions."""
-        for command in commands:
-            print(command, file=self.process.stdin, flush=True)
-            answer = self.process.stdout.readline()
-            assert answer, f"the application ended with {self.process.wait()}"
-        return int(answer)
-
-    def footprint(self):
-        """Resident bytes and open descriptors."""
-        folder = Path(f"/proc/{self.process.pid}")
-        pages = int((folder / "statm").read_text().split()[1])
-        return pages * resource.getpagesize(), len(list((folder / "fd").iterdir()))
-
-    def limit(self, kind, value):
-        resource.prlimit(self.process.pid, kind, (value, resource.getrlimit(kind)[1]))
-
-
-@pytest.fixture(scope="module", params=["python", "c"])
-def program(request, compile_application):
-    if request.param == "c":
-        return [compile_application("cc", "application.c", "-std=c99")]
-    return [sys.executable, Path(__file__).parent / "applications" / "application.py"]
-
-
-@pytest.fixture
-def application(program, path):
-    started = Application([*program, path, str(MEMORY_LIMIT)])
-    with started.process:
-        yield started
-        started.process.kill()
 
 
 @pytest.mark.parametrize(("records", "width"), [(1, 5), (3, LARGE), (5000, 21)])

@@ -184,7 +184,7 @@ class Rehearsal:
             self.runs_version(version)
             self.all_are_verified()
             assert "harm" in self.status()["alarms"]
-        self.type('sudo nightround acknowledge --reason "what you did"')
+        self.type("sudo nightround acknowledge", lines=["Set the thermometer to Celsius"])
         assert self.status()["alarms"] == []
         self.type("sudo systemctl restart nightround")
 

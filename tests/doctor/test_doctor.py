@@ -1,6 +1,7 @@
 """`doctor` against a real daemon. Swap, hibernation and disk are this machine's: see test_machine.py."""
 
 import json
+import os
 import shutil
 import signal
 
@@ -93,6 +94,13 @@ def test_a_model_that_computes_otherwise_on_this_hardware_is_named(daemon, bundl
     monkeypatch.setattr(known_answers, "Ensemble", other_hardware)
     answers = findings(daemon)["known answers"]
     assert (answers.verdict, answers.detail) == ("failed", f"Other answers than at the maker's: {second}.")
+
+
+def test_a_crash_in_the_runtime_is_a_finding_and_the_other_checks_go_on(daemon, monkeypatch):
+    monkeypatch.setattr(known_answers, "Ensemble", lambda *_: os.kill(os.getpid(), signal.SIGKILL))
+    found = findings(daemon)
+    assert (found["known answers"].verdict, found["application socket"].verdict) == ("failed", "ok")
+    assert "crashes" in found["known answers"].detail
 
 
 def test_a_test_session_that_is_dropped_or_held_up_says_why(daemon, monkeypatch):

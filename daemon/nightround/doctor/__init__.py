@@ -20,7 +20,7 @@ def examine(settings: Settings) -> Iterator[Finding]:
     if published:  # what it was started with may differ from the file
         settings = settings.model_copy(update={"bundle": published.bundle, "socket": published.socket})
 
-    bundle = None
+    record = None
     try:
         if not settings.bundle:
             raise NightroundError("No bundle is set. Set `bundle` in the settings, or install the kit again.")
@@ -30,8 +30,8 @@ def examine(settings: Settings) -> Iterator[Finding]:
         yield Finding.skipped("known answers", "a whole bundle")
     else:
         yield Finding("bundle", Verdict.OK, f"All {len(bundle.manifest.files)} files match their hashes.")
-        yield (answers := models.check_known_answers(bundle))
-        bundle = bundle if answers.verdict is Verdict.OK else None
+        answers, record = models.check_known_answers(bundle)
+        yield answers
 
     operator_socket = settings.socket.with_name(settings.socket.name + OPERATOR_SUFFIX)
     yield machine.check_socket(
@@ -44,8 +44,8 @@ def examine(settings: Settings) -> Iterator[Finding]:
     yield machine.check_swap(locked=bool(published and published.memory_locked))
     yield machine.check_hibernation()
     yield machine.check_disk(settings.state)
-    if published and bundle:
-        yield daemon.check_test_session(settings.state, published, models.example_record(bundle))
+    if published and record:
+        yield daemon.check_test_session(settings.state, published, record)
     else:
         yield Finding.skipped("test session", "the daemon and working models")
     yield daemon.check_application(published) if published else Finding.skipped("application", "the daemon")

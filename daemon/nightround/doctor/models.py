@@ -1,27 +1,49 @@
-"""Runs the bundle's models on this hardware, on inputs that belong to nobody."""
+"""Runs the bundle's models on this hardware, on inputs that belong to nobody.
 
-from nightround.bundle import known_answers, runtime
+They run in another process, and onnxruntime is imported only there: on a processor that does not suit it,
+even the import can crash.
+"""
+
+import multiprocessing
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+
 from nightround.bundle.load import Bundle
 from nightround.doctor.finding import Finding, Verdict
 
 CHECK = "known answers"
 MEND = "Its estimates cannot be trusted on this hardware. Tell the maker, and give them this screen."
 
+Record = tuple[object, object]
 
-def check_known_answers(bundle: Bundle) -> Finding:
+
+def check_known_answers(bundle: Bundle) -> tuple[Finding, Record | None]:
+    """If the models work, also a record for a test session."""
     try:
-        wrong = known_answers.wrong_models(bundle)
+        with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as apart:
+            problem, record = apart.submit(_try_models, bundle).result()
+    except BrokenExecutor:
+        problem, record = "Running the models crashes on this processor.", None
+    if problem:
+        return Finding(CHECK, Verdict.FAILED, problem, MEND), None
+    count = 1 + len(bundle.manifest.verifiers)
+    return Finding(CHECK, Verdict.OK, f"All {count} models answer as they should."), record
+
+
+def _try_models(bundle: Bundle) -> tuple[str | None, Record | None]:
+    try:
+        from nightround.bundle.known_answers import wrong_models
+
+        if wrong := wrong_models(bundle):
+            return f"Other answers than at the maker's: {', '.join(wrong)}.", None
+        return None, _example_record(bundle)
     except Exception as error:  # onnxruntime's errors have no narrower base
-        return Finding(CHECK, Verdict.FAILED, f"A model cannot run here ({type(error).__name__}).", MEND)
-    if wrong:
-        return Finding(CHECK, Verdict.FAILED, f"Other answers than at the maker's: {', '.join(wrong)}.", MEND)
-    return Finding(
-        CHECK, Verdict.OK, f"All {1 + len(bundle.manifest.verifiers)} models answer as they should."
-    )
+        return f"A model cannot run here ({type(error).__name__}).", None
 
 
-def example_record(bundle: Bundle) -> tuple[object, object]:
+def _example_record(bundle: Bundle) -> Record:
     """An input, and the certified model's raw outputs for it, as an application would have them."""
+    from nightround.bundle import known_answers, runtime
+
     spec = bundle.manifest.certified
     question = known_answers.question(bundle)
     model = runtime.open_session(bundle.read(spec.file))
