@@ -107,5 +107,5 @@ if __name__ == "__main__":
     for name, recipe in RECIPES.items():
         with tempfile.TemporaryDirectory() as folder:
             print(f"Tolerances on {name}")
-            for situation, auc in guesses(bundles.build(folder, recipe, reference=1000), 6000).items():
+            for situation, auc in guesses(bundles.build(folder, recipe, reference=1000), 15_000).items():
                 print(f"  {auc:.3f}  {situation}", flush=True)
