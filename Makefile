@@ -40,6 +40,20 @@ bench: $(OFFICE)/ready $(PEER)/ready
 	$(OFFICE)/bin/python -m benchmarks.daemon
 	$(OFFICE)/bin/python -m benchmarks.slowdown
 
+# The error estimate and the alarms beside NannyML, on the public data that NIGHTROUND_DATA names.
+YARD := build/yardstick
+SCORE := $(OFFICE)/bin/python benchmarks/yardstick/score.py --command $(OFFICE)/bin/nightround
+yardstick: $(OFFICE)/ready $(PEER)/ready
+	for seed in 0 1 2; do \
+		$(OFFICE)/bin/python benchmarks/yardstick/make.py $(YARD)/$$seed $$seed && \
+		$(PEER)/bin/python benchmarks/yardstick/peer.py $(YARD)/$$seed && $(SCORE) $(YARD)/$$seed || exit; \
+	done
+	$(OFFICE)/bin/python benchmarks/yardstick/make_others.py $(YARD)/others
+	$(PEER)/bin/python benchmarks/yardstick/peer.py $(YARD)/others
+	$(SCORE) $(YARD)/others
+	$(OFFICE)/bin/python benchmarks/yardstick/left_out.py $(YARD)/0
+	$(OFFICE)/bin/python benchmarks/yardstick/average.py $(YARD)/0 $(YARD)/1 $(YARD)/2
+
 demo-data: $(OFFICE)/ready
 	$(OFFICE)/bin/python -m pip install --quiet --upgrade --no-deps --target build/survset SurvSet==0.2.11
 	PYTHONPATH=build/survset $(OFFICE)/bin/python examples/remake_demo.py

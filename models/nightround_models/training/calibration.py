@@ -20,8 +20,9 @@ from nightround_models.training.rehearsal import Rehearsal, SecondOpinion, rehea
 from nightround_models.training.selection import verdict_misses
 
 RIDGE = 0.03  # the pull towards taking the verifiers at their word
-STEADINESS = 20  # the weight of the level's variance, which the alarm must allow for, against the misses
+STEADINESS = 35  # the weight of the level's variance, which the alarm must allow for, against the misses
 CAUTION = 0.25  # a subtle fault shows only in part, so the fit aims this much above the first two tolerances
+HOPELESS = 0.5  # the miss beyond which a fault counts for ever less
 FLOOR_SHARE = 0.02
 CEILING = 40  # for regression, in tolerances or usual errors above the usual error
 UNFAMILIAR_QUANTILE = 0.99
@@ -122,7 +123,10 @@ def _signs(rehearsal: Rehearsal, reference: Dataset, level: float) -> Signs:
 
 
 def _weights(rehearsal: Rehearsal, read: Floats, subject: Ints) -> Floats:
-    """Those that best follow the change in error from stream to stream, by least absolute misses."""
+    """Those that best follow the change in error from stream to stream.
+
+    A fault that the verifiers cannot see must not bend the estimate elsewhere, so the loss levels off.
+    """
     tolerance, scales = rehearsal.output.tolerance, rehearsal.scales()
     rise = rehearsal.changes(rehearsal.loss)
     rise[rehearsal.faults] += CAUTION * rise[rehearsal.faults].clip(0, 2 * tolerance)
@@ -131,7 +135,10 @@ def _weights(rehearsal: Rehearsal, read: Floats, subject: Ints) -> Floats:
     penalty = RIDGE * np.eye(read.shape[1]) + STEADINESS * pulls.T @ pulls
     weights = prior = np.eye(read.shape[1])[0]
     for _ in range(10):
-        weighted = moves.T / np.hypot(wanted - moves @ weights, 0.2) / len(moves)
+        miss = wanted - moves @ weights
+        say = 1 / np.hypot(miss, 0.2)
+        say[rehearsal.faults] /= np.hypot(miss[rehearsal.faults] / HOPELESS, 1)
+        weighted = moves.T * say / len(moves)
         weights = np.linalg.solve(weighted @ moves + penalty, weighted @ wanted + RIDGE * prior)
     return np.asarray(weights)
 

@@ -12,6 +12,7 @@ from nightround_models.training.rehearsal import Rehearsal
 FEWEST_HARMFUL = 5  # streams, below which a share of them means little
 LEAST_SKILL = 0.05  # of the labels' variance explained, below which no model can be called weaker
 TIMID = 2.0  # how many times too little an undertrained model's answers vary
+DAMPED = 0.6  # the share of a change in case mix below which the estimate is said to lag it
 BLIND = 0.2  # the share of the harm below which a verifier is said to miss it
 
 
@@ -25,7 +26,7 @@ def describe(
         for name, answers in zip(names, rehearsal.verifiers, strict=True)
         if (complaint := _ignorance(rehearsal, answers, targets) or _blindness(rehearsal, model, answers))
     ]
-    findings += [_performance(rehearsal, model), *_level(rehearsal, model)]
+    findings += [_performance(rehearsal, model), *_damping(rehearsal, model), *_level(rehearsal, model)]
     return [f"{output.name}: {finding}" if name_output else finding for finding in findings]
 
 
@@ -85,6 +86,20 @@ def _performance(rehearsal: Rehearsal, model: ErrorModel) -> str:
         f"{_noticed(rehearsal, model)[:faults][harmful].mean():.0%} of those, and its median miss was "
         f"{np.median(miss) / tolerance:.1f} tolerances."
     )
+
+
+def _damping(rehearsal: Rehearsal, model: ErrorModel) -> list[str]:
+    consensus = np.tensordot(model.signs.blend, rehearsal.verifiers, 1)
+    verdict = implied_loss(rehearsal.output.task, rehearsal.certified, consensus, model.signs.residual)
+    mixes = slice(len(rehearsal.origin), None)
+    seen, shown = rehearsal.changes(verdict)[mixes], _estimated_rise(rehearsal, model)[mixes]
+    if seen.max() < rehearsal.output.tolerance / 2 or seen @ shown >= DAMPED * seen @ seen:
+        return []
+    return [
+        f"The estimate follows only {max(seen @ shown / (seen @ seen), 0):.0%} of a change in case mix. "
+        "It is damped so that the alarm can still see sensor faults with a reference this small. "
+        "More subjects would lift that."
+    ]
 
 
 def _level(rehearsal: Rehearsal, model: ErrorModel) -> list[str]:

@@ -87,7 +87,7 @@ class Rehearsal:
         """The miss that matters on each stream. Where the model is plainly broken, little does."""
         rise, tolerance = np.abs(self.changes(self.loss)), self.output.tolerance
         scales = tolerance + rise / 4 + rise**2 / (40 * tolerance)
-        scales[len(self.origin) :] /= CASE_MIX_WEIGHT
+        scales[len(self.origin) :] = tolerance / CASE_MIX_WEIGHT
         return np.asarray(scales)
 
 
@@ -132,12 +132,7 @@ def rehearse(
             gap = abs(weights @ (implied[: len(reference)] - observed))
             trust = _trust(len(np.unique(reference.subject)), opinion.subjects, gap / output.tolerance)
             loss = trust * loss + (1 - trust) * implied
-        mixes = np.array(
-            [
-                _tilt(weights, traits if mix % 4 else certified[: len(reference)], rng)
-                for mix in range(CASE_MIXES)
-            ]
-        )
+        mixes = _case_mixes(output, weights, traits, certified[: len(reference)], rng)
         rehearsals.append(
             Rehearsal(
                 output,
@@ -168,6 +163,13 @@ def _trust(reference_subjects: int, training_subjects: int, gap: float) -> float
     """The weight of the reference's own labels. It keeps the level within half a tolerance of theirs."""
     share = 1 / (1 + training_subjects / (REFERENCE_WEIGHT * reference_subjects))
     return max(share, 1 - 0.5 / max(gap, 0.5))
+
+
+def _case_mixes(output: OutputSpec, weights: Floats, traits: Floats, told: Floats, rng: Generator) -> Floats:
+    """Most clinics differ in an input; some see more of one diagnosis, or more borderline cases."""
+    doubt = implied_loss(output.task, told, told, np.zeros(output.width))[:, np.newaxis]
+    sources = [traits] * 5 + [told, doubt, doubt]
+    return np.array([_tilt(weights, sources[mix % len(sources)], rng) for mix in range(CASE_MIXES)])
 
 
 def _tilt(weights: Floats, traits: Array, rng: Generator) -> Floats:
