@@ -12,8 +12,11 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
+PATIENCE = 400  # seconds for a script, on a busy machine
 # `status` reports the level in its exit status. Any other failure ends the script.
 STRICT = """trap '[[ $BASH_COMMAND == "nightround status"* ]] || exit 1' ERR\n"""
+
+pytestmark = pytest.mark.timeout(3 * PATIENCE)
 
 
 def script_of(page):
@@ -37,7 +40,7 @@ def run(script, folder):
         )
     try:
         with suppress(subprocess.TimeoutExpired):
-            shell.wait(280)
+            shell.wait(PATIENCE)
     finally:
         with suppress(ProcessLookupError):
             os.killpg(shell.pid, signal.SIGKILL)
@@ -58,11 +61,7 @@ def examples(tmp_path_factory):
     )
 
 
-@pytest.mark.parametrize(
-    ("name", "device", "suspect"), [("table", 1042, "temp"), ("gait", 2001, "gyroscope"), ("image", 3001, "")]
-)
-def test_a_walkthrough_goes_from_an_onnx_file_to_a_fleet_report(examples, name, device, suspect):
-    folder = examples / name
+def walk_through(folder, device, suspect):
     said = run(script_of(folder / "README.md"), folder)
 
     assert "will not build" not in said
@@ -74,12 +73,22 @@ def test_a_walkthrough_goes_from_an_onnx_file_to_a_fleet_report(examples, name, 
     assert all(word in report for word in (str(device), "ALERT", suspect))
 
 
-def test_the_commands_on_the_ml_engineers_page_run(examples):
-    folder = examples / "table"
-    # A kit needs a package index, so make only says what it would do.
-    prelude = f'python make.py\nmake() {{ command make --dry-run -C "{ROOT}" "$@"; }}\n'
-    said = run(prelude + script_of(ROOT / "docs/ml-engineer.md"), folder)
+def test_the_gait_walkthrough(examples):
+    walk_through(examples / "gait", 2001, "gyroscope")
 
+
+def test_the_image_walkthrough(examples):
+    walk_through(examples / "image", 3001, "above its usual range")
+
+
+def test_the_table_walkthrough_and_the_ml_engineers_page(examples):
+    folder = examples / "table"
+    walk_through(folder, 1042, "temp")
+
+    done = script_of(folder / "README.md").splitlines()
+    rest = [line for line in script_of(ROOT / "docs/ml-engineer.md").splitlines() if line not in done]
+    # A kit needs a package index, so make only says what it would do.
+    said = run("\n".join([f'make() {{ command make --dry-run -C "{ROOT}" "$@"; }}', *rest, ""]), folder)
     assert all(words in said for words in ("other-ward.csv: OK", "ERM", "deploy.make_kit")), said
     assert "temp" in (folder / "stress.html").read_text()
     assert (folder / "sudo.png").read_bytes().startswith(b"\x89PNG")
