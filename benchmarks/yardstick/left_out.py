@@ -57,7 +57,8 @@ def score_unseen(root: Path, fault: str) -> pd.DataFrame:
 
 if __name__ == "__main__":
     root = Path(sys.argv[1])
-    usual = pd.read_csv(root / "streams.csv").query("kind == 'fault' and tool in [@PRODUCT, @PEER]")
+    usual = pd.read_csv(root / "streams.csv")
+    usual = usual[(usual.kind == "fault") & usual.tool.isin([PRODUCT, PEER])]
     rows = pd.concat([usual, *(score_unseen(root, fault) for fault in RESEMBLING)])
     rows.to_csv(root / "left-out.csv", index=False)
     with pd.option_context("display.width", 240, "display.max_columns", None, "display.precision", 2):
