@@ -17,7 +17,7 @@ from nightround.stats.revision import BLR, MARBLR, Reviser
 from nightround.stats.revision.regret import type_two_bound
 from nightround.stats.sudo.probes import auc
 
-DRAWS = {1: 8, 2: 8, 3: 4}  # by scenario; the third fits 50 models a draw
+DRAWS = {1: 8, 2: 8, 3: 24}  # by scenario; the third has a long tail of bad beginnings
 TEST_ROWS = 4000  # of each group
 SCORED_EVERY = 10  # the second model is refitted as often; the paper does so every 2 rows
 SHARE_OF_A = 0.2
