@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from nightround.engine.admission import Session
+from nightround.engine.decoys import FINEST_STEP
 from nightround.engine.engine import Engine
 from nightround.vocabulary import Cause, Level
 from tests.support.bundles import certified_output, in_fahrenheit, patients
@@ -100,6 +101,15 @@ def test_decoys_left_by_a_restart_widen_the_interval_but_do_not_move_the_estimat
     estimates = [restarted_nightly(seed) for seed in range(30)]
     assert np.mean([each.value for each in estimates]) == pytest.approx(steady.value, abs=0.01)
     assert np.mean([each.high - each.low for each in estimates]) > steady.high - steady.low
+
+
+def test_the_session_that_fills_a_restored_pool_leaves_no_fingerprint_in_it(run, scorer):
+    """Rounded sums plus one session's exact scores would give those scores away as the remainder."""
+    sessions = sessions_of(patients(11)[0])
+    engine = feed(Engine(scorer.bundle, run(sessions[:10]).snapshot()), scorer, sessions[10:])
+    (pool,) = everyones_pools(engine)
+    assert np.array_equal(pool % FINEST_STEP, np.zeros_like(pool))
+    assert engine.cohorts[0].recent[0].decoys == 10
 
 
 def test_sessions_waiting_at_a_power_cut_count_as_dropped(run, scorer):

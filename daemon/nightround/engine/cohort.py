@@ -125,8 +125,9 @@ class Cohort:
 
     def _close_pool(self) -> Tally:
         # A subgroup keeps its decoys, or everyone's pools less the other groups' would give it away.
-        keeps_decoys = self.group is not None
-        pool = self._hidden_pool() if keeps_decoys else Tally(self._sessions, self._decoys_kept, self._sums)
+        # A restored pool is rounded again: what lay beyond whole steps would be its latest sessions alone.
+        keeps_decoys = self.group is not None or self._decoys_kept
+        pool = self._hidden_pool() if keeps_decoys else Tally(self._sessions, 0, self._sums)
         self.pools += 1
         self.recent.append(pool)
         self.total = self.total + pool if self.total else pool
