@@ -4,11 +4,13 @@ import io
 from collections.abc import Iterator, Mapping
 from dataclasses import fields, is_dataclass
 from functools import cache
+from itertools import count
 from types import UnionType
 from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
 import numpy as np
 
+from nightround.errors import NightroundError
 from nightround.stats.arrays import Array
 
 T = TypeVar("T")
@@ -22,6 +24,7 @@ def pack(value: object, compressed: bool = True) -> bytes:
 
 
 def unpack(kind: type[T], packed: bytes) -> T:
+    """Raises NightroundError if a field is missing, as in a bundle that another release built."""
     with np.load(io.BytesIO(packed), allow_pickle=False) as arrays:
         restored: T = _restore(kind, arrays, "")
     return restored
@@ -45,13 +48,16 @@ def _restore(kind: Any, arrays: Mapping[str, Array], path: str) -> Any:
     if get_origin(kind) is UnionType:
         return _restore(get_args(kind)[0], arrays, path) if present(path) else None
     if get_origin(kind) is list:
-        items: list[Any] = []
-        while present(prefix := f"{path}{len(items)}."):
-            items.append(_restore(get_args(kind)[0], arrays, prefix))
-        return items
+        length = next(index for index in count(1) if not present(f"{path}{index}."))  # none is stored empty
+        return [_restore(get_args(kind)[0], arrays, f"{path}{index}.") for index in range(length)]
     if isinstance(kind, type) and is_dataclass(kind):
         return kind(**{name: _restore(hint, arrays, f"{path}{name}.") for name, hint in _hints(kind).items()})
-    array = arrays[path.removesuffix(".")]
+    if (name := path.removesuffix(".")) not in arrays:
+        raise NightroundError(
+            f"The bundle lacks `{name}`, so another release of Nightround built it. "
+            "Rebuild it with this release's `nightround build`."
+        )
+    array = arrays[name]
     return array.item() if kind in (bool, int, float, str) else array
 
 
