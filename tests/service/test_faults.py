@@ -165,6 +165,15 @@ def test_a_client_that_never_closes_and_then_falls_silent_raises_coverage(make_d
     assert daemon.status()["level"] == "WATCH"
 
 
+def test_sessions_that_open_and_never_end_do_not_break_a_silence(make_daemon):
+    """Such as one a day, which the nightly power cut ends before `never_idle_after`."""
+    daemon, left_open = make_daemon(silent_after=1).start(), []
+    daemon.wait_until(lambda: left_open.append(daemon.monitor.session()) or daemon.causes, seconds=10)
+    assert daemon.causes == ["silent"]
+    for session in left_open:
+        session.close()
+
+
 def test_a_device_whose_sessions_leave_no_quiet_period_raises_coverage(make_daemon):
     daemon = make_daemon(idle_after=60, never_idle_after=0.4).start()
     daemon.wait_until(lambda: daemon.send(*records(1)) or daemon.causes == ["never_idle"])

@@ -34,21 +34,20 @@ class Accounts:
         return Trials(verified=self._tests[None], dropped=dropped)
 
     def opened(self) -> None:
-        self.silent_since = time.monotonic()
+        """This does not end a silence: a session that is open until the power goes is never seen."""
         self.changed |= not self.application_seen
         self.application_seen = True
 
     def received(self, session: Waiting) -> None:
         if not session.test:
-            self.engine.receive()
-            self.changed = True
+            self._receive(1)
 
     def lost(self, cause: Cause, count: int = 1, *, test: bool = False) -> None:
         """Sessions that are of no use on arrival."""
         if test:
             self._tests[cause] += count
         else:
-            self.engine.receive(count)
+            self._receive(count)
             self.engine.drop(cause, count)
         self.changed = True
 
@@ -79,3 +78,8 @@ class Accounts:
             self._blinded_by.clear()
             self.silent_since = time.monotonic()
         return lowered
+
+    def _receive(self, count: int) -> None:
+        self.engine.receive(count)
+        self.silent_since = time.monotonic()
+        self.changed = True

@@ -12,7 +12,7 @@ MEANINGS = {
         "serial": "The serial number of the latest paper code.",
         "bundle": "The SHA-256 of the bundle in use.",
         "application_seen": "Whether the application has ever held a session.",
-        "silent_hours": "For how many hours of running no session has come.",
+        "silent_hours": "For how many hours of running no session has ended.",
     },
     "series": {
         "id": "Numbers the bundles in the order of their first use.",
