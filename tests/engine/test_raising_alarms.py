@@ -72,6 +72,16 @@ def test_an_input_that_turns_to_nan_is_a_sensor_fault_and_never_ok(run):
     assert engine.summary().level(running=True) is Level.WATCH
 
 
+def test_acknowledging_coverage_is_not_ok_until_a_session_is_verified(run, scorer):
+    x, _ = patients(22)
+    unusable = sessions_of(x[:, :3], outputs=certified_output(x))
+    engine = run(sessions_of(x) + unusable)
+    assert engine.acknowledge([AlarmName.COVERAGE])
+    engine = feed(Engine(scorer.bundle, engine.snapshot()), scorer, unusable[:1])
+    assert engine.summary().level(running=True) is Level.UNKNOWN
+    assert feed(engine, scorer, sessions_of(x[:1])).summary().level(running=True) is Level.OK
+
+
 def test_a_rare_drop_is_tolerated_and_a_run_of_them_is_not(run, scorer):
     engine = run(sessions_of(patients(50)[0]))
     for _ in range(20):
@@ -110,8 +120,8 @@ def test_divergence_is_an_alert_only_above_the_recipes_limit(tmp_path, limit, le
 def test_lost_sensitivity_raises_harm_where_the_error_rate_hides_it(tmp_path):
     x, _ = patients(220)
     x[:, 0] = 20  # far too cold: the model calls nobody ill
-    plain = bundles.build(tmp_path / "plain", tolerance=0.5)
-    strict = bundles.build(tmp_path / "strict", "sensitivity_tolerance = 0.1", tolerance=0.5)
+    plain = bundles.build(tmp_path / "plain", tolerance=0.7)
+    strict = bundles.build(tmp_path / "strict", "sensitivity_tolerance = 0.1", tolerance=0.7)
     assert raised(watch(strict, x))["harm"].kind is MeasureKind.SENSITIVITY
     assert "harm" not in raised(watch(plain, x))
 

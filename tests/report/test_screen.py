@@ -2,8 +2,11 @@ import itertools
 
 import pytest
 
+from nightround.bundle.specs import InputSpec
+from nightround.engine import summarise
 from nightround.engine.engine import Engine
 from nightround.engine.scoring import Scorer
+from nightround.engine.state import Alarm
 from nightround.report import screen, wording
 from nightround.report.code import decode, encode
 from nightround.report.reading import paper_reading
@@ -14,9 +17,14 @@ from tests.support.clinic import feed, sessions_of
 
 
 @pytest.fixture(scope="module")
-def summaries(tmp_path_factory):
+def ward(tmp_path_factory):
     extra = 'groups = ["F", "M"]\nsensitivity_tolerance = 0.1\ndivergence_limit = 4'
-    scorer = Scorer(bundles.build(tmp_path_factory.mktemp("ward"), extra))
+    return bundles.build(tmp_path_factory.mktemp("ward"), extra)
+
+
+@pytest.fixture(scope="module")
+def summaries(ward):
+    scorer = Scorer(ward)
     engine, (x, _) = Engine(scorer.bundle, seed=0), bundles.patients(220)
     return {
         "new": engine.summary(),
@@ -57,6 +65,31 @@ def test_a_fault_is_told_with_its_input_its_remedy_and_the_code(summaries):
     assert all(group in text for group in code_for(summaries["faulty"]).split("-"))
 
 
+@pytest.mark.parametrize(
+    ("shape", "names", "image"),
+    [
+        ((28, 28), (), True),
+        ((3, 224, 224), (), True),
+        ((1080, 1920, 3), (), True),
+        ((22,), (), False),
+        ((12, 1000), (), False),
+        ((None, 33, 33), (), False),
+        ((30, 17, 3), (), False),
+        ((24, 24), tuple("abcdefghijklmnopqrstuvwx"), False),
+    ],
+)
+def test_a_row_or_colour_of_an_image_is_not_told_as_a_sensor(summaries, ward, shape, names, image):
+    axis = shape.index(min(filter(None, shape)))
+    spec = InputSpec(name="x", shape=shape, channel_axis=axis, channel_names=names)
+    moved = Alarm(name=AlarmName.NOVELTY, level=Level.WATCH, session=1, channel=2, direction=Direction.ABOVE)
+    novelty = summarise.alarm(moved, ward.manifest.model_copy(update={"inputs": (spec,)}))
+    alarms = [summaries["faulty"].alarms[0], novelty]
+    screen_text = " ".join(shown(summaries["faulty"].model_copy(update={"alarms": alarms})).split())
+    for text in (screen_text, wording.alert_sentence(novelty)):
+        assert ("brighter than usual" in text, "Check the camera" in text) == (image, image)
+        assert ("Check that sensor" in text) != image
+
+
 def test_any_set_of_alarms_with_long_names_fits_80_by_24_in_ascii(summaries):
     long = Named(index=0, name="Körpertemperatur am Trommelfell, 左耳 " * 3)
     details = {"suspect": long, "direction": Direction.MISSING, "group": long, "output": long.name}
@@ -80,4 +113,4 @@ def test_any_set_of_alarms_with_long_names_fits_80_by_24_in_ascii(summaries):
 
 def test_every_cause_and_direction_has_its_words():
     assert set(wording.CAUSES) == set(Cause)
-    assert set(wording.MOVED) == set(Direction)
+    assert set(wording.MOVED) == set(wording.IMAGES_MOVED) == set(Direction)

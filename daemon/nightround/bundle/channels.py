@@ -10,6 +10,8 @@ from nightround.bundle.specs import InputSpec
 from nightround.stats.arrays import Array, Floats, Ints
 
 MOST_CHANNELS = 256  # per input; more are watched in bands of neighbours, so that a pool stays small
+SMALLEST_IMAGE = 24
+WIDEST_IMAGE = 1.8  # a little over 16 by 9
 
 
 def channel_names(specs: Sequence[InputSpec]) -> list[str | int]:
@@ -28,6 +30,15 @@ def channel_names(specs: Sequence[InputSpec]) -> list[str | int]:
 
 def input_of_channel(specs: Sequence[InputSpec]) -> Ints:
     return np.repeat(np.arange(len(specs)), [len(_band_starts(spec)) for spec in specs])
+
+
+def is_part_of_image(channel: int, specs: Sequence[InputSpec]) -> bool:
+    """Whether it is a row or a colour, going by the input's shape. A named channel counts as a sensor."""
+    spec = specs[input_of_channel(specs)[channel]]
+    sides = sorted(filter(None, spec.shape))[-2:]
+    if spec.channel_names or None in spec.shape or len(sides) < 2:
+        return False
+    return sides[0] >= SMALLEST_IMAGE and sides[1] <= WIDEST_IMAGE * sides[0]
 
 
 def measure_traits(inputs: Inputs, specs: Sequence[InputSpec]) -> Floats:

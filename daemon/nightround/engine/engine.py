@@ -74,6 +74,7 @@ class Engine:
         self._outcomes = [tracker.start() for tracker in self._trackers]
         self._alarms: dict[AlarmName, Alarm] = {}
         self._acknowledged: set[AlarmName] = set()
+        self._unproven = False
         self._news = News()
         if saved:
             self._restore(saved)
@@ -108,6 +109,7 @@ class Engine:
                     self.drop(CAUSES[fate], channel=None if channel == NO_CHANNEL else channel)
         if scored.scores is None:
             return
+        self._unproven = False
         group = scored.group[scored.verified]
         for index, cohort in enumerate(self.cohorts):
             members = slice(None) if cohort.group is None else np.flatnonzero(group == cohort.group)
@@ -142,6 +144,7 @@ class Engine:
             cohort.detector.restart(np.array([test.alarm in lowered for test in cohort.tests]))
         if AlarmName.COVERAGE in lowered:
             self._coverage.restart()
+            self._unproven = True  # an operator's word does not show that the monitor sees again
         if AlarmName.CALIBRATION in lowered:
             self._outcomes = list(map(OutcomeTracker.acknowledge, self._trackers, self._outcomes))
         return lowered
@@ -157,6 +160,7 @@ class Engine:
             cohorts=[cohort.state() for cohort in self.cohorts],
             alarms=list(self._alarms.values()),
             acknowledged=sorted(self._acknowledged),
+            unproven=self._unproven,
             coverage_wealth=self._coverage.detector.wealth.ravel().tolist(),
             outcomes=list(self._outcomes),
         )
@@ -171,6 +175,7 @@ class Engine:
             sessions=summarise.sessions(self.counts),
             alarms=[summarise.alarm(alarm, manifest) for alarm in raised],
             acknowledged=[name for name in AlarmName if name in self._acknowledged],
+            unproven=self._unproven,
             recent=summarise.recent(self.cohorts, self.bundle),
             calibration=summarise.calibration(self.outcome_reports(), manifest),
         )
@@ -185,6 +190,7 @@ class Engine:
             cohort.restore(state)
         self._alarms = {alarm.name: alarm for alarm in saved.alarms}
         self._acknowledged = set(saved.acknowledged)
+        self._unproven = saved.unproven
         self._coverage.detector.wealth = np.array([saved.coverage_wealth])
         self._outcomes = list(saved.outcomes)
         self.drop(Cause.SHUT_DOWN, self.counts.waiting)

@@ -12,5 +12,8 @@ class Snapshot(State):
     cohorts: list[CohortState] = Field(description="Everyone, then each subgroup in the bundle's order.")
     alarms: list[Alarm] = Field(description="The alarms that are raised.")
     acknowledged: list[AlarmName] = Field(description="Alarms that were raised and then acknowledged.")
+    unproven: bool = Field(
+        False, description="Whether no session has been verified since `coverage` was acknowledged."
+    )
     coverage_wealth: list[float] = Field(description="Running evidence that too many sessions are dropped.")
     outcomes: list[OutcomeState] = Field(description="What late outcomes have shown, for each output.")

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from nightround.bundle.channels import is_part_of_image
 from nightround.bundle.load import Bundle
 from nightround.bundle.manifest import Advice, Manifest
 from nightround.bundle.specs import OutputSpec
@@ -46,6 +47,7 @@ def alarm(state: Alarm, manifest: Manifest) -> RaisedAlarm:
         output=manifest.outputs[state.output].name if several_outputs and state.output is not None else None,
         group=_named(state.group, list(manifest.groups)),
         suspect=_named(state.channel, manifest.channels),
+        image=state.channel is not None and is_part_of_image(state.channel, manifest.inputs),
         direction=state.direction,
         drift=state.drift,
         cause=state.cause,

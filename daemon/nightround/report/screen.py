@@ -85,7 +85,7 @@ def _message(summary: Summary | None, running: bool, room: int) -> list[str]:
     lead = summary.alarms[0]
     suspicious = summary.alarm_with_suspect
     ordered = sorted(summary.alarms, key=lambda alarm: (alarm is not lead, alarm is not suspicious))
-    action = wording.remedy(lead.model_copy(update={"suspect": suspicious and suspicious.suspect}))
+    action = wording.remedy(lead, suspicious)
     closing = [*_wrap(action), *_wrap(wording.contact(lead), 2), f"Alarms: {', '.join(raised)}"]
     findings = [*opening, *(wording.finding(alarm, raised) for alarm in ordered)]
     lines: list[str] = []
@@ -98,7 +98,9 @@ def _message(summary: Summary | None, running: bool, room: int) -> list[str]:
 
 def _quiet_message(summary: Summary | None, running: bool) -> str:
     if not running or not summary:
-        return "Run `nightround doctor` to find out why."
+        return "Run `sudo nightround doctor` to find out why."
+    if summary.unproven:
+        return "No session has been checked since coverage was acknowledged. Look again after the next visit."
     if not summary.recent:
         return f"Too few sessions so far: the first figures come after {summary.pool} have been checked."
     earlier = f" Acknowledged earlier: {', '.join(summary.acknowledged)}." if summary.acknowledged else ""

@@ -104,6 +104,7 @@ class RaisedAlarm(Part):
     output: str | None = Field(None, description="Named only where the model has several.")
     group: Named | None = Field(None, description="The subgroup that it concerns, if not everyone.")
     suspect: Named | None = Field(None, description="The input that moved most, over several sessions.")
+    image: bool = Field(False, description="Whether that input is a row or a colour of an image.")
     direction: Direction | None = Field(None, description="Which way that input moved.")
     drift: bool = Field(False, description="Whether recent inputs were unlike the reference.")
     cause: Cause | None = Field(None, description="Why the monitor could not see.")
@@ -118,6 +119,9 @@ class Summary(Part):
     sessions: Sessions = Field(description="Counts of sessions.")
     alarms: list[RaisedAlarm] = Field(description="The alarms that are raised.")
     acknowledged: list[AlarmName] = Field(description="Alarms that were raised and then acknowledged.")
+    unproven: bool = Field(
+        False, description="Whether no session has been verified since `coverage` was acknowledged."
+    )
     recent: Recent | None = Field(description="Figures from the recent full pools, once there is one.")
     calibration: Calibration | None = Field(None, description="What late outcomes have shown.")
 
@@ -129,4 +133,4 @@ class Summary(Part):
         for level in (Level.ALERT, Level.WATCH):
             if any(alarm.level is level for alarm in self.alarms):
                 return level
-        return Level.OK if running and self.recent else Level.UNKNOWN
+        return Level.OK if running and self.recent and not self.unproven else Level.UNKNOWN

@@ -7,7 +7,8 @@ from nightround.vocabulary import AlarmName, Cause, Direction, MeasureKind
 
 CALL = "Call the maker and read out the code."
 CHECK_SENSOR = "Check that sensor and its units, then call the maker and read out the code."
-RUN_DOCTOR = "Run `nightround doctor`, then call the maker and read out the code."
+CHECK_CAMERA = "Check the camera or scanner, then call the maker and read out the code."
+RUN_DOCTOR = "Run `sudo nightround doctor`, then call the maker and read out the code."
 
 HARM = {
     MeasureKind.ERROR: "is probably wrong more often",
@@ -20,6 +21,13 @@ MOVED = {
     Direction.MORE_VARIABLE: "varies more than usual",
     Direction.FLATTER: "varies less than usual, as if stuck",
     Direction.MISSING: "is missing, which points to a sensor fault",
+}
+IMAGES_MOVED = {
+    Direction.ABOVE: "are brighter than usual",
+    Direction.BELOW: "are darker than usual",
+    Direction.MORE_VARIABLE: "have more contrast or noise than usual",
+    Direction.FLATTER: "have less contrast than usual",
+    Direction.MISSING: "have missing pixels",
 }
 CAUSES = {
     Cause.CLIENT_DROPPED: "the application could not reach the monitor",
@@ -37,7 +45,7 @@ CAUSES = {
     Cause.MODEL_FAILED: "a verifier or the certified model fails on the inputs",
     Cause.WORKER_FAILED: "the process that runs the verifiers keeps failing",
     Cause.NEVER_IDLE: "the device is never idle for long enough",
-    Cause.SILENT: "the application has sent nothing for a long time",
+    Cause.SILENT: "the application has finished no session for a long time",
     Cause.SELF_TEST_FAILED: "a model has failed its self-test on this hardware",
     Cause.CANNOT_SAVE: "results cannot be saved; the disk may be full or read-only",
     Cause.HISTORY_LOST: "its database was damaged and has been set aside",
@@ -63,6 +71,8 @@ def finding(alarm: RaisedAlarm, raised: Collection[AlarmName] = ()) -> str:
             return f"{model} and its verifiers disagree because the inputs have drifted."
         case AlarmName.DIVERGENCE:
             return f"{model} and its verifiers disagree on familiar inputs: it may be weak or overfitted."
+        case AlarmName.NOVELTY if alarm.image and alarm.direction:
+            return f"The images, or parts of them, {IMAGES_MOVED[alarm.direction]}."
         case AlarmName.NOVELTY if alarm.suspect and alarm.direction:
             return f"{input_name(alarm.suspect)} {MOVED[alarm.direction]}."
         case AlarmName.NOVELTY:
@@ -72,11 +82,12 @@ def finding(alarm: RaisedAlarm, raised: Collection[AlarmName] = ()) -> str:
             return f"The monitor cannot see all of the device's work{why}."
 
 
-def remedy(alarm: RaisedAlarm) -> str:
+def remedy(alarm: RaisedAlarm, suspicious: RaisedAlarm | None = None) -> str:
+    """`suspicious` is another alarm that names an input."""
     if alarm.action:
         return alarm.action
-    if alarm.suspect:
-        return CHECK_SENSOR
+    if (named := suspicious or alarm).suspect:
+        return CHECK_CAMERA if named.image else CHECK_SENSOR
     return RUN_DOCTOR if alarm.name in (AlarmName.COVERAGE, AlarmName.MISMATCH) else CALL
 
 
@@ -85,4 +96,5 @@ def contact(alarm: RaisedAlarm) -> str:
 
 
 def input_name(suspect: Named) -> str:
-    return f'Input "{suspect.name}"' if isinstance(suspect.name, str) else f"Input {suspect.name} (from 0)"
+    name = suspect.name
+    return f'Input "{name}"' if isinstance(name, str) else f"Input {name} (counting from 0)"

@@ -71,7 +71,7 @@ def send(socket: Path, command: str, **fields: object) -> Reply:
         ) from None
     except OSError:
         raise NightroundError(
-            f"No daemon answers on {socket}. Run `nightround doctor` to find out why, then try again."
+            f"No daemon answers on {socket}. Run `sudo nightround doctor` to find out why, then try again."
         ) from None
     if not reply.ok:
         raise NightroundError(reply.message)
