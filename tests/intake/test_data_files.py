@@ -25,7 +25,6 @@ def assert_is_the_sample(data):
     assert data.group.tolist() == ["F", "", "F"]
 
 
-@pytest.mark.parametrize("columns", [COLUMNS, Columns(groups=("F", "M"))], ids=["named", "in order"])
 @pytest.mark.parametrize(
     "text",
     [
@@ -35,11 +34,12 @@ def assert_is_the_sample(data):
         "f;b;Yes;36,5;1\r\nNA;a;no;NA;0\r\nF ;b;No;38;0\r\n;;\r\n",
         "temp,smoker,y,subject,session,group\n36.5,1,1,P2,1,F\n,0,0,P1,1,\n38,0,0,P2,1,F\n",
         "temp,smoker,y,session,group\n36.5,1,1,b,F\n,0,0,a,\n38,0,0,B,F\n",
+        "# temp,smoker,y,session,group\n3.65e+01,1,1.000e+00,b,F\nnan,0,0.000e+00,a,\n38,0,0.000e+00,b,F\n",
     ],
 )
-def test_a_csv_reads_the_same_however_it_was_saved(tmp_path, text, columns):
+def test_a_csv_reads_the_same_however_it_was_saved(tmp_path, text):
     (tmp_path / "data.csv").write_text(text, newline="")
-    assert_is_the_sample(read(tmp_path / "data.csv", columns))
+    assert_is_the_sample(read(tmp_path / "data.csv"))
 
 
 @pytest.mark.parametrize(
@@ -212,3 +212,80 @@ def test_train_must_have_the_subject_that_the_recipe_names(softmax_office, x):
     softmax_office.data("train", x=x + 1, y=x.argmax(axis=1))
     with pytest.raises(NightroundError, match=r"train\.npz has no array 'mrn'"):
         softmax_office.prepare('[columns]\nsubject = "mrn"', train="train.npz")
+
+
+def write_csv(path, **columns):
+    rows = (",".join(map(str, row)) for row in zip(*columns.values(), strict=True))
+    path.write_text("\n".join([",".join(columns), *rows]))
+    return path
+
+
+def later(materials, path):
+    return intake.read_dataset(path, materials.inputs, materials.outputs, materials.columns).inputs
+
+
+@pytest.mark.parametrize(
+    ("reference", "tables"),
+    [
+        ("named.csv", ""),
+        ("named.csv", 'channels = ["A", "B", "C"]'),
+        ("reference.npz", 'channels = ["a", "b", "c"]'),
+        ("reference.npz", '[columns]\ninputs = ["a", "b", "c"]'),
+        ("apart.npz", '[columns]\ninputs = ["a", "b", "c"]'),
+        ("other.npz", 'channels = ["a", "b", "c"]\n[columns]\ninputs = "features"'),
+    ],
+)
+def test_a_later_csv_is_read_by_name_wherever_the_names_came_from(softmax_office, x, reference, tables):
+    (a, b, c), y, folder = x.T, x.argmax(axis=1), softmax_office.folder
+    write_csv(folder / "named.csv", a=a, b=b, c=c, y=y)
+    softmax_office.data("apart", c=c, a=a, b=b, y=y)
+    softmax_office.data("other", features=x, y=y)
+    materials = softmax_office.prepare(tables, reference=reference)
+    assert [name.lower() for name in materials.inputs[0].channel_names] == ["a", "b", "c"]
+    np.testing.assert_array_equal(later(materials, write_csv(folder / "f.csv", c=c, a=a, b=b))["x"], x)
+    with pytest.raises(NightroundError, match=r"(?i)no column 'a', which the model takes"):
+        later(materials, write_csv(folder / "f.csv", c=c, age=a, b=b))
+
+
+def test_a_csv_is_never_read_by_position_unless_its_headings_are_positions(softmax_office, x):
+    (a, b, c), path = x.T, softmax_office.folder / "train.csv"
+    materials = softmax_office.prepare()
+    np.testing.assert_array_equal(later(materials, write_csv(path, x0=a, x1=b, x2=c))["x"], x)
+    for columns in ({"c": c, "a": a, "b": b}, {"x1": b, "x0": a, "x2": c}):
+        with pytest.raises(NightroundError, match=r"Cannot tell which column .* `inputs` under \[columns\]"):
+            later(materials, write_csv(path, **columns))
+        with pytest.raises(NightroundError, match="Cannot tell which column"):
+            softmax_office.prepare(train="train.csv")
+
+
+def test_several_inputs_are_found_by_their_channels_and_their_own_names(office, x):
+    office.graph(
+        "(float[N, 2] signs, float[N, 1] c) => (float[N, 3] p)",
+        "z = Concat<axis = 1>(signs, c) p = Softmax(z)",
+    )
+    (a, b, c), y = x.T, x.argmax(axis=1)
+    office.data(signs=x[:, :2], c=c, y=y)
+    path = write_csv(office.folder / "f.csv", c=c, b=b, a=a, y=y)
+    for reference in ("reference.npz", "f.csv"):
+        materials = office.prepare('[inputs.signs]\nchannels = ["a", "b"]', reference=reference)
+        np.testing.assert_array_equal(np.hstack(list(later(materials, path).values())), x)
+
+
+def test_one_misspelt_heading_does_not_make_the_reference_positional(softmax_office, x):
+    write_csv(softmax_office.folder / "r.csv", b=x[:, 1], a=x[:, 0], see=x[:, 2], y=x.argmax(axis=1))
+    with pytest.raises(NightroundError, match="no column 'c', and its others are not in the order"):
+        softmax_office.prepare(reference="r.csv", channels=["a", "b", "c"])
+
+
+def test_the_subject_is_found_under_a_usual_name_and_what_is_not_read_is_named(softmax_office, x):
+    softmax_office.data(x=x, y=x.argmax(axis=1), PatientID=np.arange(120) // 3, length=np.ones(120))
+    materials = softmax_office.prepare()
+    assert len(set(materials.reference.subject)) == 40
+    assert materials.notes[0].startswith("Did not read 'length' in the reference")
+
+
+def test_labels_follow_the_classes_of_the_same_names(office, x):
+    office.graph("(float[N, 3] x) => (float[N, 3] p)", "p = Sigmoid(x)")
+    office.data(x=x, **dict(zip("abc", (x > 0).T, strict=True)))
+    materials = office.prepare(task="multilabel", classes=list("abc"), label=list("cab"))
+    np.testing.assert_array_equal(materials.reference.labels["output"], x > 0)

@@ -5,10 +5,12 @@ import onnx
 import pytest
 from scipy.special import expit, softmax
 from skl2onnx import to_onnx
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.multioutput import MultiOutputClassifier
 from sklearn.naive_bayes import GaussianNB
+from sklearn.svm import SVC
 
 from nightround.errors import NightroundError
 
@@ -57,12 +59,49 @@ def test_the_threshold_refers_to_the_positive_class_even_if_the_model_has_it_fir
     office.model(to_onnx(model, x[:1]))
     office.data(x=x, y=y)
     with pytest.raises(NightroundError, match="Set `positive` to one of 'dead', 'survived'"):
-        office.prepare(threshold=0.2)
+        office.prepare(threshold=0.2, classes=["dead", "survived"])
+    assert "Took 'survived' as the positive class" in office.prepare().notes[0]
     materials = office.prepare(threshold=0.2, positive="dead")
     (output,) = materials.outputs
     assert ((materials.reference.labels["output"] == output.positive) == (y == "dead")).all()
     called = output.task.decide(office.predict(materials)) == output.positive
     assert (called == (model.predict_proba(x)[:, 0] > 0.2)).all()
+
+
+@pytest.mark.parametrize("positive", ["dead", "survived"])
+@pytest.mark.parametrize("options", [{"zipmap": "columns"}, {"raw_scores": True}], ids=str)
+def test_two_classes_in_an_output_each_or_as_raw_scores(office, x, options, positive):
+    y = np.where(x[:, 0] > 0.5, "dead", "survived")
+    model = LogisticRegression().fit(x, y)
+    office.model(to_onnx(model, x[:1], options=options))
+    office.model(to_onnx(model, x[:1]), "usual")
+    office.data(x=x, y=y)
+    materials = office.prepare(
+        positive=positive, logits=options.get("raw_scores"), verifiers=["model.onnx", "usual.onnx"]
+    )
+    for each in (materials.certified, *materials.verifiers):
+        close(office.predict(materials, each)[:, 1], model.predict_proba(x)[:, int(positive == "survived")])
+
+
+def test_more_classes_in_an_output_each_are_refused(softmax_office, x):
+    model = LogisticRegression().fit(x, x.argmax(axis=1))
+    softmax_office.model(to_onnx(model, x[:1], options={"zipmap": "columns"}))
+    with pytest.raises(NightroundError, match='"zipmap": False'):
+        softmax_office.prepare()
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+@pytest.mark.parametrize("classes", [2, 3])
+def test_an_svc_without_probabilities_is_refused_and_the_fix_works(office, x, classes):
+    y = x[:, :classes].argmax(axis=1)
+    office.model(to_onnx(SVC().fit(x, y), x[:1]))
+    office.data(x=x, y=y)
+    for logits in (None, True):
+        with pytest.raises(NightroundError, match=r"support vector machine.*CalibratedClassifierCV"):
+            office.prepare(logits=logits)
+    model = CalibratedClassifierCV(SVC(), ensemble=False).fit(x, y)
+    office.model(to_onnx(model, x[:1]))
+    close(office.predict(office.prepare()), model.predict_proba(x))
 
 
 def test_a_pipeline_with_an_input_for_each_column_reads_a_csv_by_name(office, x):

@@ -78,7 +78,7 @@ def test_init_reads_the_roles_in_a_csv(softmax_office, x):
 def test_init_asks_for_what_it_cannot_tell(softmax_office, x):
     write_csv("c,b,a,notes,died", x[:, ::-1], ["fine"] * 120, x.argmax(axis=1))
     assert "Name it with --label" in init(data="data.csv").output
-    assert "with --inputs" in init("--label", "died", data="data.csv").output
+    assert "with --inputs for `init`" in init("--label", "died", data="data.csv").output
     assert not Path("recipe.toml").exists()
     assert prepared("--label", "died", "--inputs", "a,b,c", data="data.csv").columns.inputs == ("a", "b", "c")
 
@@ -94,3 +94,19 @@ def test_init_never_overwrites(softmax_office):
     result = init()
     assert (result.exit_code, Path("recipe.toml").read_text()) == (1, "mine")
     assert "already exists" in result.output
+
+
+@pytest.mark.parametrize(("names", "positive"), [(["dead", "well"], "dead"), ([0, 1], "1")])
+def test_init_takes_the_rarer_of_two_named_classes_for_the_finding(office, x, names, positive):
+    office.graph("(float[N, 2] x) => (float[N, 2] z)", "z = Softmax(x)")
+    office.data(x=(x := x[:, :2] + [0, 1]), y=np.array(names)[x.argmax(axis=1)])
+    (output,) = prepared().outputs
+    assert output.classes[output.positive] == positive
+
+
+def test_init_points_out_columns_in_an_order_that_makes_the_model_useless(office, x):
+    office.graph("(float[N, 3] x) => (float[N, 1] z)", "z = MatMul(x, w)", w=[[3.0], [0], [0]])
+    write_csv("c,b,a,y", x[:, ::-1], 3 * x[:, 0])
+    said = init(data="data.csv").output
+    assert "'c', 'b', 'a': is this the model's order?" in said
+    assert "no better than a constant" in said

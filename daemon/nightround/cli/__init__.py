@@ -1,6 +1,7 @@
 """The `nightround` command. Each subcommand is imported only when it is called."""
 
 import os
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -34,15 +35,21 @@ class LazyCommands(click.Group):
             if ctx.invoked_subcommand in (None, *DEVICE_COMMANDS):
                 raise
             extra = EXTRA_FOR_COMMAND.get(str(ctx.invoked_subcommand), "models")
-            raise click.ClickException(
-                f"`{ctx.invoked_subcommand}` needs {error.name}, which comes with the `{extra}` extra. "
-                f'In a checkout of Nightround, run: pip install ".[{extra}]"'
-            ) from None
+            raise click.ClickException(missing_extra(f"`{ctx.invoked_subcommand}`", error, extra)) from None
         except BrokenPipeError:
             raise  # click ends quietly when the reader of a pipe has left
         except OSError as error:
             where = f"{error.filename}: " if error.filename else ""
             raise click.ClickException(f"{where}{error.strerror or error}.") from None
+
+
+def missing_extra(user: str, error: ModuleNotFoundError, extra: str) -> str:
+    """This Python's pip keeps the Nightround that it has, from a wheel or a checkout, and adds the rest."""
+    python = f'"{sys.executable}"' if " " in sys.executable else sys.executable
+    return (
+        f"{user} needs {error.name}, which comes with the `{extra}` extra. "
+        f'Run: {python} -m pip install "nightround[{extra}]"'
+    )
 
 
 def _plugins() -> dict[str, str]:

@@ -15,7 +15,7 @@ from nightround.tables.numerals import EITHER_WAY, first_decimal_mark, parse_num
 if TYPE_CHECKING:
     from nightround.stats.arrays import Floats
 
-_SPACING = re.compile(r"[\s_\-]+")
+_SPACING = re.compile(r"^#\s|[\s_\-]+")  # np.savetxt starts its header with "# "
 
 
 def fold(name: str) -> str:

@@ -30,11 +30,11 @@ def as_json(built: Built) -> dict[str, Any]:
 
 
 def as_text(built: Built) -> str:
-    manifest = built.bundle.manifest
+    manifest, subjects = built.bundle.manifest, built.bundle.statistics.baselines[0].subjects
     lines = [
         f"Built {manifest.name} {manifest.tag} in {built.bundle.folder} ({_size(built) / 1e6:.1f} MB).",
         "",
-        f"Reference  {built.reference_sessions} sessions of {built.bundle.statistics.baselines[0].subjects} subjects",
+        f"Reference  {built.reference_sessions} sessions of {subjects} subjects",
         f"Verifiers  {', '.join(PurePosixPath(verifier.file).stem for verifier in manifest.verifiers)}",
     ]
     for index, measure in enumerate(manifest.measures):
@@ -68,7 +68,8 @@ def _measure_lines(measure: Measure, output: OutputSpec, power: Power, several: 
         return [*lines, "  The alarm cannot see even six tolerances. Enlarge the reference."]
     return [
         *lines,
-        f"  Smallest estimated {change} that raises `harm`: {amount(power.smallest.rise)}, after {delay(power.smallest)}.",
+        f"  Smallest estimated {change} that raises `harm`: {amount(power.smallest.rise)}, "
+        f"after {delay(power.smallest)}.",
         f"  One tolerance takes {delay(power.one_tolerance)}, and two take {delay(power.two_tolerances)}.",
     ]
 

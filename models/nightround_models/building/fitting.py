@@ -115,12 +115,17 @@ def _baselines(
             subject[members],
             tolerances=np.array([measure.tolerance for measure in manifest.measures]),
             least_risk=np.array(least_risk),
-            least_divergence=scales.mismatch_margins / 10,  # a verifier may be a copy of the certified model
+            least_divergence=least_divergence(scales),
             harm_tests=len(cohorts) * len(manifest.measures),
             rng=rng,
         )
         for members in cohorts
     ]
+
+
+def least_divergence(scales: Scales) -> Floats:
+    """A floor for the reference's divergence, since a verifier may be a copy of the certified model."""
+    return scales.mismatch_margins / 10
 
 
 def _mismatch_margin(output: OutputSpec, predictions: Floats) -> float:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from nightround.bundle.runtime import Model
 from nightround.bundle.specs import ModelSpec
+from nightround.cli import missing_extra
 from nightround.errors import NightroundError
 from nightround_models.building import folder
 from nightround_models.dataset import Dataset
@@ -64,10 +65,7 @@ def _across_sites(
     try:
         from nightround_models.generalize.verifiers import train_across_sites
     except ModuleNotFoundError as error:
-        raise NightroundError(
-            f"The recipe's `generalize` needs {error.name}, which comes with the `generalize` extra. "
-            'In a checkout of Nightround, run: pip install ".[generalize]"'
-        ) from None
+        raise NightroundError(missing_extra("The recipe's `generalize`", error, "generalize")) from None
     return train_across_sites(
         recipe.generalize, train, materials.inputs, materials.outputs, seed=recipe.seed, progress=progress
     )

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import textwrap
 from pathlib import Path
 
 import click
@@ -49,6 +50,7 @@ def init(
     """
     from nightround_models import intake
     from nightround_models.intake.draft import Files, draft_recipe
+    from nightround_models.intake.files import listed
     from nightround_models.intake.inputs import describe_shape
     from nightround_models.intake.survey import survey
     from nightround_models.recipe import read_recipe
@@ -61,23 +63,25 @@ def init(
     with out.open("x", encoding="utf-8") as stream:
         stream.write(text)
     try:
-        intake.prepare(read_recipe(out))
-        problem = None
+        notes, problem = intake.prepare(read_recipe(out)).notes, None
     except NightroundError as error:
-        problem = str(error)
+        notes, problem = (), str(error)
 
     if as_json:
         inputs_found = [spec.model_dump(mode="json") for spec in found.inputs]
         outputs = [{"name": each.name, "task": each.kind, "tensor": each.tensor} for each in found.outputs]
-        click.echo(
-            json.dumps({"recipe": str(out), "inputs": inputs_found, "outputs": outputs, "problem": problem})
-        )
+        report = {"recipe": str(out), "inputs": inputs_found, "outputs": outputs}
+        click.echo(json.dumps({**report, "notes": notes, "problem": problem}))
         return
     click.echo(f"Wrote {out}, from {len(found.data):,} records in {found.data.sessions:,} sessions.")
     for spec in found.inputs:
         click.echo(f"  input   {spec.name}: {spec.dtype} {describe_shape(spec.shape)}")
     for output in found.outputs:
         click.echo(f"  output  {output.tensor}: {output.kind}{', as logits' if output.logits else ''}")
+    if found.columns.inputs:
+        click.echo(f"  columns {listed(found.columns.inputs, 12)}: is this the model's order?")
+    for note in notes:
+        click.echo(textwrap.fill(note, 100, initial_indent="- ", subsequent_indent="  "))
     if problem:
         click.echo(f"\nIt will not build yet. {problem}")
     click.echo("\nRead the lines marked CHECK, and set `tolerance` from your risk file. Then run:")

@@ -13,6 +13,7 @@ from nightround.stats.arrays import Array, Floats
 from nightround.tables import Table, fold, is_missing, read_table
 from nightround_models.dataset import Dataset, number_in_order
 from nightround_models.generalize.scores import auroc
+from nightround_models.intake.naming import usual_name
 
 ROLES = ("site", "y", "subject", "session", "group")
 MOST_CATEGORIES = 50
@@ -51,7 +52,8 @@ def read_columns(path: Path, columns: Columns, progress: Callable[[str], None]) 
     known = np.asarray(~np.isnan(outcomes).any(axis=1))
     for name, values in inputs.items():
         _warn_of_leak(name, values[known], outcomes[known], progress)
-    subject, group = _subjects(table), columns.group or ("group" if table.has("group") else None)
+    subject = _subjects(table, [*names, *targets], progress)
+    group = columns.group or ("group" if table.has("group") else None)
     data = Dataset(
         inputs={"x": np.hstack(list(inputs.values()), dtype=np.float32)},
         session=number_in_order(subject),
@@ -144,15 +146,15 @@ def _outcome(table: Table, name: str, is_label: bool, progress: Callable[[str], 
     return np.array([classes.index(cell) if cell in classes else np.nan for cell in cells.tolist()])
 
 
-def _subjects(table: Table) -> Array:
-    name = next(filter(table.has, ("subject", "session")), None)
+def _subjects(table: Table, taken: Sequence[str], progress: Callable[[str], None]) -> Array:
+    name = usual_name(table, "subject", taken) or ("session" if table.has("session") else None)
     if name is None:
         return np.arange(len(table))
-    cells = table.text(name)
-    if "" in cells:
-        raise table.error(
-            cells.index(""), name, "is blank, so the row cannot be split by patient. Fill it in."
-        )
+    cells = [cell.casefold() for cell in table.text(name)]
+    if blank := [row for row, cell in enumerate(cells) if is_missing(cell)]:
+        raise table.error(blank[0], name, "is blank, so the row cannot be split by patient. Fill it in.")
+    if name not in ROLES:
+        progress(f"Rows with the same {name} stay together")
     return np.array(cells)
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from nightround.bundle.specs import Columns, InputSpec
+from nightround.tables import fold
 from nightround_models.intake.inputs import describe_shape
 from nightround_models.intake.survey import FoundOutput, Survey
 from nightround_models.recipe import LONGEST_NAME, MOST_GROUPS
@@ -18,6 +19,8 @@ from nightround_models.recipe import LONGEST_NAME, MOST_GROUPS
 CLASSIFIER_TOLERANCE = 0.05
 REGRESSION_TOLERANCE = 0.25  # of the error on the reference
 WIDTH = 100
+PAIRING = "CHECK: the model's output that predicts this label."
+LABEL_ORDER = "CHECK: the true outcomes, in the order of the model's columns."
 
 
 @dataclass(frozen=True)
@@ -94,13 +97,15 @@ def _files(survey: Survey, files: Files) -> Iterator[str]:
 
 
 def _output(output: FoundOutput, alone: bool) -> list[str]:
+    paired = alone or fold(output.tensor) == fold(output.name)
     parts = [
         _key("task", output.kind, '"classification", "multilabel" or "regression".'),
-        _key("tensor", output.tensor, "The model's output to watch."),
+        _key("tensor", output.tensor, "The model's output to watch." if paired else PAIRING),
     ]
     if not (alone and output.label == ("y",)):
-        label = output.label if len(output.label) > 1 else output.label[0]
-        parts.append(_key("label", label, "Where the data files have the true outcome."))
+        several = len(output.label) > 1
+        comment = LABEL_ORDER if several else "Where the data files have the true outcome."
+        parts.append(_key("label", output.label if several else output.label[0], comment))
     if output.kind == "regression":
         return [
             *parts,
@@ -131,11 +136,13 @@ def _output(output: FoundOutput, alone: bool) -> list[str]:
         "CHECK: the extra share of wrong answers that your risk file tolerates. This is a placeholder."
     )
     parts.append(_key("tolerance", CLASSIFIER_TOLERANCE, tolerated))
+    if output.rarer:
+        finding = "CHECK: the finding, to which a threshold and late outcomes refer. This class is the rarer."
+        parts.append(_key("positive", output.rarer, finding))
     if len(output.classes) == 2:
         parts.append(
-            _key("positive", output.classes[1], "The finding, for the two keys below.", offered=True)
+            _key("threshold", 0.5, "The probability at which the device reports a finding.", offered=True)
         )
-        parts.append(_key("threshold", 0.5, "The probability at which the device reports it.", offered=True))
         parts.append(
             _key("sensitivity_tolerance", 0.1, "Also alarm on this loss of sensitivity.", offered=True)
         )

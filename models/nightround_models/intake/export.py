@@ -34,6 +34,8 @@ class Export:
     """The ONNX type of each."""
     class_lists: tuple[tuple[str, ...], ...]
     """The class names that scikit-learn's converter leaves in a graph, from the last node back."""
+    has_bare_svm: bool
+    """A support vector classifier that was fitted without probabilities."""
 
     @classmethod
     def load(cls, path: Path) -> "Export":
@@ -49,7 +51,7 @@ class Export:
         if not inputs:
             raise NightroundError(f"{path} has no inputs. Export the model again with an example input.")
         outputs = {node.name: node.type for node in session.get_outputs()}
-        return cls(path, content, session, inputs, outputs, tuple(_class_lists(graph)))
+        return cls(path, content, session, inputs, outputs, tuple(_class_lists(graph)), _has_bare_svm(graph))
 
     def own_classes(self, width: int) -> tuple[str, ...]:
         return next((names for names in self.class_lists if len(names) == width), ())
@@ -103,6 +105,13 @@ def _port(node: Any, path: Path) -> Port:
         )
     shape = tuple(size if isinstance(size, int) and size > 0 else None for size in node.shape)
     return Port(node.name, numpy_dtype(node.type), shape)
+
+
+def _has_bare_svm(graph: Any) -> bool:
+    return any(
+        node.op_type == "SVMClassifier" and not any(a.name == "prob_a" and a.floats for a in node.attribute)
+        for node in graph.node
+    )
 
 
 def _class_lists(graph: Any) -> Iterator[tuple[str, ...]]:

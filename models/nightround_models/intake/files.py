@@ -146,7 +146,8 @@ class Sheet:
         return np.column_stack([read[name] if name in read else self.numbers(name) for name in names])
 
     def identifiers(self, name: str) -> Array:
-        return np.array(self.table.text(name))
+        """Any run of spaces, breaking or not, is one."""
+        return np.array([" ".join(cell.split()) for cell in self.table.text(name)])
 
 
 DataFile: TypeAlias = Arrays | Sheet

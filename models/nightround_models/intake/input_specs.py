@@ -7,16 +7,19 @@ from typing import TYPE_CHECKING
 
 from nightround.bundle.specs import Columns, InputSpec, conformed
 from nightround.errors import NightroundError
+from nightround.tables import fold
 from nightround_models.intake.export import Export, Port
-from nightround_models.intake.files import Arrays, DataFile, listed
+from nightround_models.intake.files import Arrays, DataFile, Sheet, listed
 from nightround_models.intake.inputs import (
     Shape,
     array_names,
     describe_shape,
     lengths_name,
     read_lengths,
-    table_columns,
+    spare_columns,
+    table_arrays,
     value_count,
+    value_names,
     wrong_shape,
 )
 
@@ -37,15 +40,14 @@ def settle_inputs(
             _with_free_axis(port, shape, file, columns, own, names)
             for port, shape, own in zip(export.inputs, found, keys, strict=True)
         ]
-        headings: list[Sequence[str]] = [() for _ in names]
     else:
-        if not columns.inputs and len(keys) == 1 and all(map(file.has, keys[0].channels)):
-            columns = columns.model_copy(update={"inputs": keys[0].channels})
-        shapes, used = _table_shapes(export, file, columns)
-        sizes = list(map(value_count, shapes))
-        named = len(used) == sum(sizes)
-        columns = columns.model_copy(update={"inputs": tuple(used)}) if named else columns
-        headings = [used[sum(sizes[:at]) :][:size] if named else () for at, size in enumerate(sizes)]
+        if isinstance(file, Sheet):
+            columns = columns.model_copy(update={"inputs": _reference_columns(export, file, columns, keys)})
+        used = columns.inputs if isinstance(file, Sheet) else table_arrays(file, names, columns)
+        shapes = _table_shapes(export, file, len(used))
+    sizes = list(map(value_count, shapes))
+    named = columns.inputs if all(sizes) and len(columns.inputs) == sum(sizes) else ()
+    headings = [named[sum(sizes[:at]) :][:size] for at, size in enumerate(sizes)]
     specs = map(_spec, export.inputs, shapes, keys, headings)
     return tuple(specs), columns
 
@@ -81,17 +83,49 @@ def _declared_record(port: Port) -> Shape:
     return port.shape[1:] if port.shape[0] in (None, 1) else port.shape
 
 
-def _table_shapes(export: Export, file: DataFile, columns: Columns) -> tuple[list[Shape], Sequence[str]]:
-    shapes, width = list(map(_declared_record, export.inputs)), table_width(export)
-    used = table_columns(file, [port.name for port in export.inputs], width, columns)
-    if width:
-        return shapes, used
-    if len(shapes) > 1 or not (fit := record_shape(export.inputs[0], (len(used),))):
+def _reference_columns(
+    export: Export, file: Sheet, columns: Columns, keys: Sequence[InputKeys]
+) -> tuple[str, ...]:
+    """The columns that fill the inputs, in order. The file's own order serves only where no name is known."""
+    if columns.inputs:
+        return columns.inputs
+    width, known = table_width(export), list[str]()
+    for port, own in zip(export.inputs, keys, strict=True):
+        known += value_names(
+            port.name, value_count(_declared_record(port)) or len(own.channels), own.channels
+        )
+    complete = bool(known) and width in (None, len(known))
+    for names in (known if complete else [], [port.name for port in export.inputs]):
+        if names and len(names) == (width or len(known)) and all(map(file.has, names)):
+            return tuple(names)
+    spare = spare_columns(file, columns)
+    fix = (
+        "List the model's columns, in its order, as `inputs` under [columns] in the recipe, or with "
+        f"--inputs for `init`. The columns are: {listed(spare, 100)}."
+    )
+    if len(spare) != width:
+        raise NightroundError(
+            f"{file.source} has {len(spare)} columns that could be inputs, and the model takes "
+            f"{width or 'any number'}. {fix}"
+        )
+    if complete and any(file.has(a) and fold(a) != fold(b) for a, b in zip(known, spare, strict=True)):
+        raise NightroundError(
+            f"{file.source} has no column {listed(name for name in known if not file.has(name))}, and its "
+            f"others are not in the order {listed(known)}. {fix}"
+        )
+    return tuple(spare)
+
+
+def _table_shapes(export: Export, file: DataFile, count: int) -> list[Shape]:
+    shapes = list(map(_declared_record, export.inputs))
+    if table_width(export):
+        return shapes
+    if len(shapes) > 1 or not (fit := record_shape(export.inputs[0], (count,))):
         raise NightroundError(
             f"{file.source} is a table, which does not give the shape of this model's records. "
             f"Save an .npz with an array for each of {listed(port.name for port in export.inputs)}."
         )
-    return [fit[0]], used
+    return [fit[0]]
 
 
 def _with_free_axis(

@@ -38,37 +38,58 @@ def read_inputs(file: DataFile, specs: Sequence[InputSpec], columns: Columns) ->
 
 def array_names(file: Arrays, inputs: Sequence[str], columns: Columns) -> Sequence[str]:
     """The array of each input, or nothing where the inputs are cut from a table."""
+    if len(columns.inputs) > len(inputs) and all(map(file.has, columns.inputs)):
+        return ()
     for names in (columns.inputs, ["x"], inputs):
         if len(names) == len(inputs) and all(map(file.has, names)):
             return names
     return ()
 
 
-def table_columns(
-    file: DataFile, inputs: Sequence[str], width: int | None, columns: Columns
-) -> Sequence[str]:
-    """The columns that fill the inputs, in order. `width` is how many values the model takes."""
-    if isinstance(file, Arrays):
-        for names in (columns.inputs, ["x"]):
-            if names and all(map(file.has, names)):
-                return names
-        wanted = "an array 'x'" if len(inputs) == 1 else f"an array for each of {listed(inputs)}"
+def table_arrays(file: Arrays, inputs: Sequence[str], columns: Columns) -> Sequence[str]:
+    """The arrays that, side by side, fill the inputs."""
+    for names in (columns.inputs, ["x"]):
+        if names and all(map(file.has, names)):
+            return names
+    wanted = "an array 'x'" if len(inputs) == 1 else f"an array for each of {listed(inputs)}"
+    raise NightroundError(
+        f"{file.source} needs {wanted}, and has: {listed(file.names)}. "
+        "Name them so when you call np.savez, or list your names as `inputs` under [columns]."
+    )
+
+
+def value_names(name: str, size: int, channels: Sequence[str]) -> Sequence[str]:
+    """What an input's values are called, if each is a channel or there is only one."""
+    return channels if len(channels) == size else [name] * (size == 1)
+
+
+def _known_columns(file: Sheet, specs: Sequence[InputSpec], columns: Columns) -> Sequence[str]:
+    """By name, since nothing says that this file has its columns in the reference's order."""
+    width = sum(value_count(spec.shape) for spec in specs)
+    own = [
+        name for spec in specs for name in value_names(spec.name, value_count(spec.shape), spec.channel_names)
+    ]
+    choices = [names for names in (columns.inputs, own) if len(names) == width]
+    if present := [names for names in choices if all(map(file.has, names))]:
+        return present[0]
+    if len(spare := spare_columns(file, columns)) == width and not choices and _count_up(spare):
+        return spare
+    if choices:
         raise NightroundError(
-            f"{file.source} needs {wanted}, and has: {listed(file.names)}. "
-            "Name them so when you call np.savez, or list your names as `inputs` under [columns]."
+            f"{file.source} has no column {listed(name for name in choices[0] if not file.has(name))}, "
+            f"which the model takes. Add or rename it. The columns are: {listed(file.names)}."
         )
-    if columns.inputs:
-        return columns.inputs
-    if width == len(inputs) and all(map(file.has, inputs)):
-        return inputs
-    others = spare_columns(file, columns)
-    if len(others) != width:
-        raise NightroundError(
-            f"{file.source} has {len(others)} columns that could be inputs, and the model takes "
-            f"{width or 'any number'}. List the model's columns, in its order, as `inputs` under [columns] "
-            f"in the recipe. The columns are: {listed(others)}."
-        )
-    return others
+    raise NightroundError(
+        f"Cannot tell which column of {file.source} is which of the model's {width:,} values, because the "
+        "reference does not name them. List the columns in the model's order as `inputs` under [columns] "
+        "in the recipe, and build again. Or save this file as an .npz like the reference."
+    )
+
+
+def _count_up(names: Sequence[str]) -> bool:
+    """Headings such as 0, 1, 2 or pixel1, pixel2, pixel3 state their own order."""
+    stem = names[0].rstrip("01")
+    return any(all(name == f"{stem}{number}" for number, name in enumerate(names, start)) for start in (0, 1))
 
 
 def spare_columns(file: DataFile, columns: Columns) -> list[str]:
@@ -126,9 +147,10 @@ def _split_table(file: DataFile, specs: Sequence[InputSpec], columns: Columns) -
             f"{file.source} is a table, but this model's records vary in length. "
             "Save them as .npz, padded, with `lengths` beside them."
         )
-    if not columns.inputs and len(specs) == 1 and len(specs[0].channel_names) == sizes[0]:
-        columns = columns.model_copy(update={"inputs": specs[0].channel_names})
-    table = file.block(table_columns(file, [spec.name for spec in specs], sum(sizes), columns))
+    if isinstance(file, Sheet):
+        table = file.block(_known_columns(file, specs, columns))
+    else:
+        table = file.block(table_arrays(file, [spec.name for spec in specs], columns))
     if table.shape[1] != sum(sizes):
         raise NightroundError(
             f"{file.source} gives {table.shape[1]} values for each record, but the model takes {sum(sizes)}. "

@@ -1,6 +1,7 @@
 """A data file's true outcomes, in the forms of `nightround.stats.tasks`."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 
@@ -37,7 +38,8 @@ def no_labels(file: DataFile, output: OutputSpec, columns: Columns, alone: bool)
 
 def read_labels(file: DataFile, names: Sequence[str], output: OutputSpec) -> Array:
     if output.kind != "classification":
-        return _values(file, names, output)
+        by_class = sorted(map(fold, names)) == sorted(map(fold, output.classes))
+        return _values(file, output.classes if by_class else names, output)
     if len(names) == 1 and not (isinstance(file, Arrays) and file.array(names[0])[0].size > 1):
         return _classes(file, names[0], output)
     one_hot = _values(file, names, output)
@@ -73,7 +75,9 @@ def _values(file: DataFile, names: Sequence[str], output: OutputSpec) -> Floats:
 def _classes(file: DataFile, name: str, output: OutputSpec) -> Ints:
     distinct, index = np.unique(file.identifiers(name), return_inverse=True)
     labels = [str(label) for label in distinct.tolist()]
-    meaning = output.class_indices(labels)
+    if len(meaning := output.class_indices(labels)) < len(labels):
+        labels = list(map(_whole, labels))
+        meaning = output.class_indices(labels)
     found = np.array([meaning.get(label, -1) for label in labels])[index]
     if (found < 0).any():
         row = int(found.argmin())
@@ -83,3 +87,11 @@ def _classes(file: DataFile, name: str, output: OutputSpec) -> Ints:
         )
         raise file.error(row, name, NO_LABEL if is_missing(labels[index[row]]) else problem)
     return np.asarray(found)
+
+
+def _whole(label: str) -> str:
+    """np.savetxt writes the class 1 as 1.000000000000000000e+00."""
+    with suppress(ValueError):
+        if (number := float(label)).is_integer():
+            return str(int(number))
+    return label

@@ -11,15 +11,16 @@ import numpy as np
 from nightround.bundle.runtime import Model
 from nightround.bundle.specs import Columns, InputSpec, ModelSpec, OutputSpec
 from nightround.errors import NightroundError
+from nightround.tables import fold
 from nightround_models.dataset import Dataset, number_in_order
 from nightround_models.intake import checks
 from nightround_models.intake.export import Export
-from nightround_models.intake.files import Sheet, listed, open_data
+from nightround_models.intake.files import DataFile, Sheet, listed, open_data
 from nightround_models.intake.input_specs import settle_inputs
-from nightround_models.intake.inputs import describe_shape, read_inputs
+from nightround_models.intake.inputs import describe_shape, read_inputs, spare_columns
 from nightround_models.intake.naming import open_reference, require_named
 from nightround_models.intake.reading import all_labels, with_identities
-from nightround_models.intake.sources import certified_output, verifier_output
+from nightround_models.intake.sources import certified_output, evident_positive, verifier_output
 from nightround_models.intake.trial import Trial, try_export
 
 if TYPE_CHECKING:  # `replay` imports this package, and has no need of the recipe
@@ -68,6 +69,8 @@ def prepare(recipe: Recipe) -> Materials:
     ]
     if isinstance(file, Sheet) and not asked.inputs and columns.inputs not in (recipe.channels, tuple(names)):
         notes.append(f"Took these columns as the model's inputs, in this order: {listed(columns.inputs)}.")
+    notes += _unread(file, columns, names)
+    notes += _assumed_positive(recipe, outputs)
     verifiers = tuple(
         _verifier(keys, inputs, outputs, certified.spec, reference, notes) for keys in recipe.verifiers
     )
@@ -101,6 +104,26 @@ def _assumptions(export: Export, inputs: tuple[InputSpec, ...]) -> Iterator[str]
                 f"The model takes {port.name!r} in several sizes, but the reference has only "
                 f"{describe_shape(spec.shape)}, so the device will drop records of any other. "
                 "If they vary in length, add `lengths` to the data."
+            )
+
+
+def _unread(file: DataFile, columns: Columns, model_inputs: list[str]) -> Iterator[str]:
+    """A misspelt `lengths` or `session` would otherwise pass unseen."""
+    read = set(map(fold, (*columns.inputs, *model_inputs, "x")))
+    if unread := [name for name in spare_columns(file, columns) if fold(name) not in read]:
+        yield (
+            f"Did not read {listed(unread, 8)} in the reference. "
+            "If one holds the subject, the session or the lengths, name it under [columns]."
+        )
+
+
+def _assumed_positive(recipe: Recipe, outputs: tuple[OutputSpec, ...]) -> Iterator[str]:
+    for output in outputs:
+        two = output.kind == "classification" and output.width == 2
+        if two and not recipe.output_keys[output.name].positive and evident_positive(output.classes) is None:
+            yield (
+                f"Took {output.classes[1]!r} as the positive class, whose probability a file of late "
+                f"outcomes gives. Set `positive` {recipe.place_of(output.name)} to confirm or change that."
             )
 
 

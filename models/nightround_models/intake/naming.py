@@ -3,16 +3,32 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from nightround.bundle.specs import Columns
 from nightround.errors import NightroundError
-from nightround.tables import fold
+from nightround.tables import Table, fold
 from nightround_models.intake.files import DataFile, listed, open_data
 from nightround_models.intake.labels import usual_labels
 
 if TYPE_CHECKING:  # `replay` imports this package, and has no need of the recipe
     from nightround_models.recipe import Recipe
+
+USUAL_NAMES = {
+    "subject": (
+        *("subject", "subjects", "subject_id", "patient", "patients", "patient_id"),
+        *("participant", "participant_id", "mrn"),
+    ),
+    "session": ("session", "sessions", "session_id", "visit", "visit_id", "encounter_id", "stay_id"),
+    "site": ("site", "sites", "site_id", "hospital", "centre", "center"),
+}
+
+
+def usual_name(file: DataFile | Table, role: str, taken: Collection[str]) -> str | None:
+    """The first of a role's customary names that the file has, and that serves no other purpose."""
+    others = set(map(fold, taken))
+    return next((name for name in USUAL_NAMES[role] if file.has(name) and fold(name) not in others), None)
 
 
 def open_reference(recipe: Recipe, model_inputs: Sequence[str]) -> tuple[DataFile, Columns]:
@@ -34,7 +50,10 @@ def open_reference(recipe: Recipe, model_inputs: Sequence[str]) -> tuple[DataFil
         usual = [name for name in usual_labels(output, alone=len(named) == 1) if fold(name) not in inputs]
         if found := names or tuple(filter(file.has, usual))[:1]:
             labels[output] = found
-    return file, columns.model_copy(update={"labels": labels})
+    # A patient's sessions that passed for strangers' would make the alarms trust the reference too much.
+    taken = [*columns.inputs, *recipe.channels, *model_inputs, *chain.from_iterable(labels.values())]
+    subject = recipe.columns.subject or usual_name(file, "subject", taken) or columns.subject
+    return file, columns.model_copy(update={"labels": labels, "subject": subject})
 
 
 def require_named(file: DataFile, recipe: Recipe, roles: Collection[str]) -> None:

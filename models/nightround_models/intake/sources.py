@@ -127,14 +127,26 @@ def _locate(
     if kind == "regression":
         return source, values.shape[1]
     probable = are_probabilities(values, kind)
+    if not probable and trial.export.has_bare_svm:
+        raise NightroundError(
+            f"{where} holds the scores of a support vector machine, which are neither probabilities nor "
+            "logits. Wrap the SVC in scikit-learn's CalibratedClassifierCV, and export that."
+        )
     if keys.logits and probable and np.ptp(values) > 0:
         raise NightroundError(f"{where} already holds probabilities. Remove `logits` {place}.")
     if keys.logits or (keys.logits is None and may_be_logits and not probable):
         several = kind == "classification" and values.shape[1] > 1
+        if several and trial.export.own_classes(2) and _mirrored(values):
+            source, several = source.model_copy(update={"part": (1,)}), False
         source = source.model_copy(update={"activation": "softmax" if several else "sigmoid"})
     elif not probable:
         raise not_probabilities(where, values, place)
     return source, max(values.shape[1], 2 if kind == "classification" else 1)
+
+
+def _mirrored(values: Array) -> bool:
+    """scikit-learn gives one logit z as -z and z, and a softmax of those would double it."""
+    return values.shape[1] == 2 and np.allclose(values[:, 0], -values[:, 1], equal_nan=True)
 
 
 def not_probabilities(where: str, values: Array, place: str) -> NightroundError:
@@ -207,6 +219,12 @@ def _with_classes(spec: OutputSpec, own: tuple[str, ...], keys: OutputKeys, plac
     )
 
 
+def evident_positive(classes: tuple[str, ...]) -> int | None:
+    """The place of 1, yes or true, if the only other class is its opposite."""
+    found = match_classes(["0", "1"], classes)
+    return found["1"] if len(found) == len(classes) == 2 else None
+
+
 def _positive(spec: OutputSpec, keys: OutputKeys, place: str) -> int:
     if spec.width > 2 and keys.threshold is not None:
         raise NightroundError(
@@ -216,10 +234,9 @@ def _positive(spec: OutputSpec, keys: OutputKeys, place: str) -> int:
         if not (found := spec.class_indices([keys.positive])):
             raise NightroundError(f"`positive` is not a class. Use one of {listed(spec.classes)} {place}.")
         return found[keys.positive]
-    if spec.width == 2 and len(yes_and_no := match_classes(["0", "1"], spec.classes)) == 2:
-        return yes_and_no["1"]
-    matters = keys.threshold or keys.sensitivity_tolerance or keys.specificity_tolerance
-    if matters and (spec.width > 2 or not keys.classes):
+    if (evident := evident_positive(spec.classes)) is not None:
+        return evident
+    if keys.threshold or keys.sensitivity_tolerance or keys.specificity_tolerance:
         raise NightroundError(
             f"A threshold, a sensitivity and a specificity refer to one class. "
             f"Set `positive` to one of {listed(spec.classes)} {place}."

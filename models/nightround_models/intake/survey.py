@@ -1,5 +1,6 @@
 """What can be learnt from an export and a data file alone, for `nightround init`."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,18 +17,14 @@ from nightround.tables import fold, is_missing
 from nightround_models.dataset import Dataset
 from nightround_models.intake.export import Export
 from nightround_models.intake.files import Arrays, DataFile, Sheet, listed, open_data
-from nightround_models.intake.input_specs import settle_inputs, table_width
+from nightround_models.intake.input_specs import settle_inputs
 from nightround_models.intake.inputs import read_inputs, spare_columns
+from nightround_models.intake.naming import USUAL_NAMES, usual_name
 from nightround_models.intake.reading import with_identities
-from nightround_models.intake.sources import are_probabilities
+from nightround_models.intake.sources import are_probabilities, evident_positive
 from nightround_models.intake.trial import Trial, try_export
 from nightround_models.recipe import InputKeys
 
-USUAL_NAMES = {
-    "subject": ("subject", "subject_id", "patient", "patient_id", "participant", "participant_id", "mrn"),
-    "session": ("session", "session_id", "visit", "visit_id", "encounter_id", "stay_id"),
-    "site": ("site", "site_id", "hospital", "centre", "center"),
-}
 USUAL_LABELS = ("label", "labels", "target", "outcome", "class")
 
 
@@ -41,6 +38,8 @@ class FoundOutput:
     classes: tuple[str, ...] = ()
     classes_guessed: bool = False
     """The export does not name them, and the labels are not its column numbers."""
+    rarer: str | None = None
+    """Of two classes that are not yes and no: the likelier to be the finding."""
     error: float = 0
     """Of a regression: the mean absolute error on the file."""
 
@@ -59,12 +58,8 @@ def survey(model: Path, path: Path, labels: Sequence[str], inputs: Sequence[str]
     export = Export.load(model)
     ports = [port.name for port in export.inputs]
     file = open_data(path, [*labels, *inputs, *ports, "y", *USUAL_LABELS, *USUAL_NAMES["subject"]])
-    taken = set(map(fold, (*ports, *inputs, *labels)))
-    roles = {
-        role: name
-        for role, usual in USUAL_NAMES.items()
-        if (name := next((name for name in usual if file.has(name) and fold(name) not in taken), None))
-    }
+    taken = (*ports, *inputs, *labels)
+    roles = {role: name for role in USUAL_NAMES if (name := usual_name(file, role, taken))}
     columns = Columns.model_validate({"inputs": inputs, **roles})
     labels = labels or _likely_labels(file, export, columns)
     columns = columns.model_copy(update={"labels": {name: (name,) for name in labels}})
@@ -72,13 +67,6 @@ def survey(model: Path, path: Path, labels: Sequence[str], inputs: Sequence[str]
         raise NightroundError(
             f"{path} has no {file.noun} {listed(absent)}. Use one of: {listed(file.names)}."
         )
-    if isinstance(file, Sheet) and not inputs and not all(map(file.has, ports)):
-        spare, width = spare_columns(file, columns), table_width(export)
-        if width not in (None, len(spare)):
-            raise NightroundError(
-                f"{path} has {len(spare)} columns that could be inputs, and the model takes {width}. "
-                f"Name them, in the model's order, with --inputs. They are: {listed(spare, 100)}."
-            )
     specs, columns = settle_inputs(export, file, columns, [InputKeys()] * len(ports))
     values = read_inputs(file, specs, columns)
     trial = try_export(export, specs, values, {})
@@ -119,7 +107,8 @@ def _outputs(trial: Trial, file: DataFile, labels: Sequence[str], values: Inputs
         if not fitting:
             raise NightroundError(
                 f"No output of {trial.export.path} gives probabilities, logits or values that fit the labels "
-                f"in {listed(label)}. Its outputs are {listed(trial.export.outputs)}. Check --label."
+                f"in {listed(label)}, which are {listed(_distinct(truth), 12)}. Its outputs are "
+                f"{listed(trial.export.outputs)}. Correct any stray label, and check --label."
             )
         tensor = max(fitting, key=lambda each: _plausibility(trial.returned[each].values, fitting[each]))
         free.remove(tensor)
@@ -139,8 +128,12 @@ def _truth(file: DataFile, label: Sequence[str]) -> Array:
         return file.identifiers(label[0])
 
 
+def _spelt(labels: Array) -> list[str]:
+    return [f"{value:.15g}" if isinstance(value, float) else value for value in labels.tolist()]
+
+
 def _distinct(truth: Array) -> list[str]:
-    spelt = (f"{value:g}" if truth.ndim > 1 else value for value in np.unique(truth).tolist())
+    spelt = _spelt(np.unique(truth))
     return list(
         {plain(text): text for text in spelt if plain(text) == "none" or not is_missing(text)}.values()
     )
@@ -182,5 +175,14 @@ def _describe(trial: Trial, found: FoundOutput, truth: Array, values: Inputs) ->
     width, seen = max(2, returned.values.shape[1]), _distinct(truth)
     classes = returned.keys or trial.export.own_classes(width) or tuple(map(str, range(width)))
     if len(match_classes(seen, classes)) < len(seen) == width and all(map(str.isdigit, classes)):
-        return replace(found, classes=tuple(seen), classes_guessed=True)
-    return replace(found, classes=classes)
+        found, classes = replace(found, classes_guessed=True), tuple(seen)
+    return replace(found, classes=classes, rarer=_rarer(truth, classes))
+
+
+def _rarer(truth: Array, classes: tuple[str, ...]) -> str | None:
+    if len(classes) != 2 or evident_positive(classes) is not None:
+        return None
+    labels = _spelt(truth.ravel())
+    meaning = match_classes(set(labels), classes)
+    counts = Counter(meaning.get(label) for label in labels)
+    return classes[counts[1] <= counts[0]]

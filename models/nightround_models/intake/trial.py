@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nightround.bundle import records
+from nightround.bundle.outputs import PROBABILITY_SLACK
 from nightround.bundle.records import Inputs
 from nightround.bundle.runtime import as_array, as_fed
 from nightround.bundle.specs import InputSpec, ModelSpec, OutputSource
@@ -67,7 +68,23 @@ def try_export(export: Export, specs: Sequence[InputSpec], data: Inputs, renamed
         )
     if not feeding.one_at_a_time and not _takes_batches(export, feeding, singles):
         feeding = feeding.model_copy(update={"one_at_a_time": True})
-    return Trial(export, feeding, returned)
+    return Trial(export, feeding, _without_first_class(export, returned))
+
+
+def _without_first_class(export: Export, returned: dict[str, Returned]) -> dict[str, Returned]:
+    """With zipmap="columns" each class has an output of its own. Of two, the second tells all."""
+    parts = {name: each.values for name, each in returned.items() if each.values.dtype.kind == "f"}
+    if len(parts) < 2 or not export.own_classes(len(parts)):
+        return returned
+    joined = np.hstack(list(parts.values()))
+    if joined.shape[1] > len(parts) or (np.abs(joined.sum(axis=1) - 1) > PROBABILITY_SLACK).any():
+        return returned
+    if len(parts) > 2:
+        raise NightroundError(
+            f"{export.path} returns each of its {len(parts)} classes in an output of its own, and the "
+            'monitor needs them in one. Export it with options={"zipmap": False} in place of "columns".'
+        )
+    return {name: each for name, each in returned.items() if name != next(iter(parts))}
 
 
 def _feeding(export: Export, specs: Sequence[InputSpec], renamed: Mapping[str, str]) -> ModelSpec:

@@ -7,6 +7,7 @@ import numpy as np
 from nightround.bundle.manifest import sha256
 from nightround.engine.scoring import Scorer
 from nightround.errors import NightroundError
+from nightround_models.building.fitting import least_divergence
 from nightround_models.intake import Materials
 from nightround_models.recipe import Recipe
 from nightround_models.stress.bench import Bench
@@ -46,7 +47,7 @@ def _same_reference(bench: Bench) -> bool:
     statistics, (answers, scored) = bench.bundle.statistics, bench.unaltered
     if not answers or not scored.scores:
         return False
-    least = statistics.scales.mismatch_margins / 10  # the floor that `build` puts under the divergence
+    least = least_divergence(statistics.scales)
     found = [*bench.true_rates(answers), *np.maximum(scored.scores.divergence.mean(axis=0), least)]
     learnt = [
         *(measure.reference for measure in bench.manifest.measures),
