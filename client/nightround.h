@@ -211,10 +211,14 @@ static inline void nightround_append_array_(nightround_session *session, const n
     nightround_append_(session, &padding, -session->size_ % 8);
 }
 
+/* 0 for a test, whose loss is no gap in the daemon's view. */
+static inline unsigned nightround_visits_(const nightround_session *session) { return !session->greeting_[6]; }
+
 /* Sends END and takes over the connection. Returns whether the daemon will count this session. */
 static inline int nightround_finish_(nightround_session *session, int connection) {
     nightround_monitor *monitor = session->monitor_;
-    nightround_receipt_ receipt = {connection, session->size_, session->loss_ ? 0u : 1u, monitor->unreported_ + 1};
+    uint64_t news = monitor->unreported_ + nightround_visits_(session);
+    nightround_receipt_ receipt = {connection, session->size_, session->loss_ ? 0u : 1u, news};
     unsigned char head[24];
     struct iovec parts[2] = {{head, sizeof head}, {session->pending_, session->pending_size_}};
     union { size_t aligned; char bytes[CMSG_SPACE(sizeof(int))]; } control;
@@ -307,7 +311,7 @@ static inline void nightround_close(nightround_session *session) {
     if (!nightround_finish_(session, session->connection_) && /* the daemon may have started, or restarted, since */
         !nightround_finish_(session, nightround_connect_(monitor, session->greeting_, session->greeting_size_))) {
         monitor->dropped_++;
-        monitor->unreported_++;
+        monitor->unreported_ += nightround_visits_(session);
     }
     nightround_leave_(monitor);
     nightround_release_(session, 0);

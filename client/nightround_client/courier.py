@@ -78,19 +78,20 @@ class Courier:
 
     def deliver(self, connection: socket.socket | None, greeting: bytes, body: Body) -> None:
         """End the session that `greeting` opened on `connection`, which this call takes over."""
+        visits = int(not protocol.opens_a_test(greeting))  # a lost test is no gap in the daemon's view
         with self._lock:
             self._renew_hold()
             self._settle_receipts()
             if sum(receipt.pinned_bytes for receipt in self._receipts) + body.size > body.limit:
                 body.discard(Cause.CLIENT_FULL)
-            if connection and self._finish(connection, body):
+            if connection and self._finish(connection, body, visits):
                 return
             connection = self.connect(greeting)  # the daemon may have started, or restarted, since
-            if not (connection and self._finish(connection, body)):
+            if not (connection and self._finish(connection, body, visits)):
                 self._dropped += 1
-                self._unreported += 1
+                self._unreported += visits
 
-    def _finish(self, connection: socket.socket, body: Body) -> bool:
+    def _finish(self, connection: socket.socket, body: Body, visits: int) -> bool:
         """Whether the daemon will count this session, as whole or as dropped."""
         with connection:
             inline, attachment = body.finish()
@@ -105,7 +106,7 @@ class Courier:
                 return True
             pinned = body.size if attachment is None else max(body.size, MIN_ATTACHMENT_BYTES)
             connection.shutdown(socket.SHUT_WR)
-            self._keep(Receipt(connection.detach(), pinned, int(not body.loss), self._unreported + 1))
+            self._keep(Receipt(connection.detach(), pinned, int(not body.loss), self._unreported + visits))
         self._dropped += bool(body.loss)
         self._unreported = 0
         return True

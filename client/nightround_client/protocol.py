@@ -127,6 +127,10 @@ def encode_open(group: str | None = None, test: bool = False) -> bytes:
     return _PACKET_HEAD.pack(MAGIC, VERSION, _OPEN) + _OPEN_HEAD.pack(test, len(name)) + name
 
 
+def opens_a_test(greeting: bytes) -> bool:
+    return bool(_OPEN_HEAD.unpack_from(greeting, _PACKET_HEAD.size)[0])
+
+
 def encode_busy() -> bytes:
     return _PACKET_HEAD.pack(MAGIC, VERSION, _BUSY)
 

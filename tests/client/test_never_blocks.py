@@ -39,6 +39,17 @@ def test_drops_while_the_daemon_is_absent_are_reported_once(application, listen)
     assert [event.dropped_earlier for event in daemon.ended] == [7, 0, 0]
 
 
+def test_a_lost_test_session_is_not_reported_as_a_patients(application, listen):
+    start_up_check = ("open 1", "record 1 20", "close")
+    application.do(*start_up_check)
+    frozen = listen()
+    application.do(*start_up_check)
+    frozen.die()
+    daemon = listen()
+    assert application.do("sessions 1 1 20") == 2
+    assert (len(daemon.read().whole), daemon.dropped) == (1, 0)
+
+
 @pytest.mark.parametrize("daemon_is", ["absent", "frozen", "flooded"])
 def test_memory_and_descriptors_stay_bounded(application, listen, daemon_is):
     daemon = None if daemon_is == "absent" else listen(backlog=4096 if daemon_is == "frozen" else 3)
