@@ -60,7 +60,9 @@ def test_an_application_is_judged_by_what_became_of_its_sessions(daemon):
     assert "wrong shape" in daemon_checks.check_application(daemon.published).detail
     daemon.send(x, bundles.certified_output(x))
     daemon.settle(4)
-    assert daemon_checks.check_application(daemon.published).verdict == "ok"
+    finding = daemon_checks.check_application(daemon.published)
+    assert finding.verdict == "ok"
+    assert "3 verified, 1 dropped: inputs have the wrong shape" in finding.detail
 
 
 def test_with_no_daemon_nothing_that_needs_one_passes(daemon):
@@ -68,10 +70,11 @@ def test_with_no_daemon_nothing_that_needs_one_passes(daemon):
     daemon.wait_until(lambda: not daemon.status()["running"])
     assert "Frozen" in findings(daemon)["daemon"].detail
     daemon.kill()
-    result = daemon.cli("doctor", "--bundle", daemon.bundle)
+    result = daemon.cli("doctor")
     assert result.returncode == 1
     assert "FAILED  daemon              Not running." in result.stdout
     assert "ok      known answers" in result.stdout
+    assert "/run/nightround" not in result.stdout
     assert "skipped test session" in result.stdout
     assert max(map(len, result.stdout.splitlines())) < 80
 

@@ -7,7 +7,7 @@ from nightround.doctor import daemon, machine, models
 from nightround.doctor.finding import Finding, Verdict
 from nightround.errors import NightroundError
 from nightround.report.lease import Liveness, liveness
-from nightround.report.published import read_published
+from nightround.report.published import read_if_whole
 from nightround.service.settings import Settings
 from nightround_client.protocol import OPERATOR_SUFFIX
 
@@ -15,10 +15,12 @@ from nightround_client.protocol import OPERATOR_SUFFIX
 def examine(settings: Settings) -> Iterator[Finding]:
     """A check that cannot be made says so, and never counts as passed."""
     life = liveness(settings.state)
-    published = read_published(settings.state) if life is Liveness.RUNNING else None
+    last = read_if_whole(settings.state)
+    published = last if life is Liveness.RUNNING else None
     yield daemon.check_running(life, published)
-    if published:  # what it was started with may differ from the file
-        settings = settings.model_copy(update={"bundle": published.bundle, "socket": published.socket})
+    # A running daemon may differ from the settings, and one that was started by hand has none.
+    if last and (published or not settings.bundle):
+        settings = settings.model_copy(update={"bundle": last.bundle, "socket": last.socket})
 
     record = None
     try:

@@ -74,13 +74,15 @@ def check_application(published: Published) -> Finding:
     if not published.application_seen:
         mend = "That is normal just after installing. Restart the device, do one visit, and check again."
         return Finding("application", Verdict.WARNING, "It has never connected.", mend)
+    why = f": {_in_words(sessions.dropped_by_cause)}" if sessions.dropped else ""
     if sessions.dropped > sessions.verified:
-        detail = f"Most of its sessions were dropped: {_in_words(sessions.dropped_by_cause)}."
+        detail = f"Most of its sessions were dropped{why}."
         return Finding("application", Verdict.WARNING, detail, "Tell the maker.")
     for alarm in published.summary.alarms:
         if alarm.name is AlarmName.COVERAGE:
             return Finding("application", Verdict.WARNING, wording.finding(alarm), wording.CALL)
-    return Finding("application", Verdict.OK, f"It has connected. Sessions verified: {sessions.verified:,}.")
+    detail = f"It has connected. Sessions: {sessions.verified:,} verified, {sessions.dropped:,} dropped{why}."
+    return Finding("application", Verdict.OK, detail)
 
 
 def _in_words(causes: Iterable[Cause]) -> str:

@@ -1,6 +1,7 @@
 """The summary that the daemon publishes for every user of the device, and how a reader is to take it."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -51,6 +52,13 @@ def read_published(state: Path) -> Published | None:
         ) from None
 
 
+def read_if_whole(state: Path) -> Published | None:
+    """For a reader that can do without it: None also if it is damaged."""
+    with suppress(NightroundError):
+        return read_published(state)
+    return None
+
+
 def write_published(state: Path, published: Published) -> None:
     """A reader, or a power cut, finds either the old file or the new one."""
     draft = state / DRAFT_FILE
@@ -75,9 +83,8 @@ class View(NamedTuple):
 
     @classmethod
     def of(cls, state: Path) -> "View":
-        running = (
-            liveness(state) is Liveness.RUNNING
-        )  # asked first: a daemon publishes before it takes a lease
+        # Asked first: a daemon publishes before it takes a lease.
+        running = liveness(state) is Liveness.RUNNING
         if not (published := read_published(state)):
             return cls.of_nothing()
         code = published.code if running else published.code_when_down

@@ -121,9 +121,7 @@ def _table(summary: Summary) -> tuple[list[str], list[str]]:
 
 def _estimate_row(estimate: Estimate, several_outputs: bool) -> str:
     figures = [estimate.value, estimate.low, estimate.high, estimate.reference, estimate.limit]
-    if (
-        estimate.kind is not MeasureKind.ERROR
-    ):  # carried as miss rates, but known to clinicians by their complement
+    if estimate.kind is not MeasureKind.ERROR:  # carried as miss rates, but known by their complement
         figures = [1 - figures[at] for at in (0, 2, 1, 3, 4)]
     tolerance = estimate.limit - estimate.reference
     value, low, high, reference, limit = (_number(each, estimate.unit, tolerance) for each in figures)

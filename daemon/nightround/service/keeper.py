@@ -6,11 +6,10 @@ from dataclasses import replace
 
 from nightround.bundle.load import Bundle
 from nightround.engine.engine import ClosedPool, Engine
-from nightround.errors import NightroundError
 from nightround.report.alert_log import AlertLog, tell_journal
 from nightround.report.code import encode
 from nightround.report.lease import Lease
-from nightround.report.published import Published, read_published, write_published
+from nightround.report.published import Published, read_if_whole, write_published
 from nightround.report.reading import paper_reading
 from nightround.report.wording import alert_sentence
 from nightround.service.accounts import Accounts
@@ -34,7 +33,7 @@ class Keeper:
         self._troubles: set[str] = set()
 
         device, snapshot = self._store.load()
-        earlier = self._published_earlier()
+        earlier = read_if_whole(settings.state)
         self._device = device or Device()
         self._serial = self._published_serial = max(self._device.serial, earlier.serial if earlier else 0)
         self._content = ""
@@ -94,11 +93,6 @@ class Keeper:
     def close(self) -> None:
         self._lease.close()
         self._store.close()
-
-    def _published_earlier(self) -> Published | None:
-        with suppress(NightroundError):
-            return read_published(self._settings.state)
-        return None
 
     def _report_damage(self) -> None:
         while self._store.set_aside:

@@ -154,9 +154,8 @@ class Store:
     def _read(self, db: Database) -> tuple[Device | None, Snapshot | None]:
         device = next(db.table("device").rows_where(select=", ".join(Device.model_fields)), None)
         series = next(db.table("series").rows_where("bundle = ?", [self._manifest.digest]), None)
-        return Device.model_validate(device) if device else None, rows.read_snapshot(
-            series
-        ) if series else None
+        snapshot = rows.read_snapshot(series) if series else None
+        return Device.model_validate(device) if device else None, snapshot
 
     def _series(self, db: Database) -> int | None:
         found = db.execute("SELECT id FROM series WHERE bundle = ?", [self._manifest.digest]).fetchone()
