@@ -73,6 +73,7 @@ def test_labels_are_required_ignored_or_taken_if_there(office):
         ({"x": X, "y": [1, 0, 0], "session": [1, np.nan, 2]}, r"session\[1\]"),
         ({"x": X.astype(object)}, "Python objects"),
         ({"x": X.astype(str)}, "not numbers"),
+        ({"x": np.rec.fromarrays(X.T)}, "record array"),
         ({"x": X[:0]}, "is empty"),
         ({"arr_0": X}, "needs an array 'x', and has: 'arr_0'"),
         ({"x": X.T}, r"shape \[3\], but the model's input 'x' takes \[2\]"),
@@ -88,6 +89,7 @@ def test_a_faulty_npz_is_refused_with_its_cause(office, arrays, message):
     [
         ("temp,smoker,y\n36,1,1\n37,0,\n", "line 3, column 'y': '' is not a label"),
         ("temp,smoker,y\n36,1,1\nhigh,0,0\n", "line 3, column 'temp': 'high' is not a number"),
+        ("temp,smoker,y,session\n36,1,1,2.02503E+11\n", "line 2, column 'session': .* rounded"),
         ("temp,y\n36,1\n", "no column 'smoker'"),
         ("temp,smoker,y\n", "no rows"),
         ("id,temp,smoker,y\na,36,1,1\nb,37,0,0\nTotal,73,1,1\n", "line 4, .* marks a summary"),
@@ -289,3 +291,25 @@ def test_labels_follow_the_classes_of_the_same_names(office, x):
     office.data(x=x, **dict(zip("abc", (x > 0).T, strict=True)))
     materials = office.prepare(task="multilabel", classes=list("abc"), label=list("cab"))
     np.testing.assert_array_equal(materials.reference.labels["output"], x > 0)
+
+
+@pytest.mark.parametrize("padding", [0, np.nan])
+def test_padding_without_lengths_is_not_taken_for_signal(office, padding):
+    specs, x = [InputSpec(name="x", shape=(None, 2), channel_axis=1)], np.ones((3, 5, 2))
+    assert read(office.data(x=x), labelled=False, inputs=specs).inputs["x"].shape == x.shape
+    x[1:, 3:] = padding
+    with pytest.raises(NightroundError, match=r"no array 'lengths'.* like padding"):
+        read(office.data(x=x, length=[5, 3, 3]), labelled=False, inputs=specs)
+
+
+def test_a_reference_with_no_spread_is_refused(softmax_office, x):
+    y = x.argmax(axis=1)
+    softmax_office.data(x=x, y=y, subject=["anonymous"] * 120)
+    with pytest.raises(NightroundError, match=r"too few subjects \(1\)"):
+        softmax_office.prepare()
+    softmax_office.data(x=np.ones_like(x), y=y)
+    with pytest.raises(NightroundError, match="same inputs in every record"):
+        softmax_office.prepare()
+    softmax_office.data(x=x, y=y, group=["F"] + ["M"] * 119)
+    with pytest.raises(NightroundError, match="less its `train_share`, has no record of the group 'F'"):
+        softmax_office.prepare(groups=["F", "M"], train_share=0.9)

@@ -20,6 +20,7 @@ def as_json(built: Built) -> dict[str, Any]:
         "tag": manifest.tag,
         "bytes": _size(built),
         "reference_sessions": built.reference_sessions,
+        "group_subjects": _group_sizes(built),
         "verifiers": [verifier.file for verifier in manifest.verifiers],
         "measures": [
             {**measure.model_dump(mode="json"), "detects": asdict(harm_power(built.bundle, index))}
@@ -37,6 +38,9 @@ def as_text(built: Built) -> str:
         f"Reference  {built.reference_sessions} sessions of {subjects} subjects",
         f"Verifiers  {', '.join(PurePosixPath(verifier.file).stem for verifier in manifest.verifiers)}",
     ]
+    if manifest.groups:
+        sizes = (f"{name} ({count} subjects)" for name, count in _group_sizes(built).items())
+        lines.append(f"Groups     {', '.join(sizes)}")
     for index, measure in enumerate(manifest.measures):
         output = manifest.outputs[manifest.output_index(measure.output)]
         lines += [
@@ -72,6 +76,11 @@ def _measure_lines(measure: Measure, output: OutputSpec, power: Power, several: 
         f"after {delay(power.smallest)}.",
         f"  One tolerance takes {delay(power.one_tolerance)}, and two take {delay(power.two_tolerances)}.",
     ]
+
+
+def _group_sizes(built: Built) -> dict[str, int]:
+    groups = zip(built.bundle.manifest.groups, built.bundle.statistics.baselines[1:], strict=True)
+    return {name: int(baseline.subjects) for name, baseline in groups}
 
 
 def _size(built: Built) -> int:

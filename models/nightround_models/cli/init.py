@@ -78,7 +78,7 @@ def init(
         click.echo(f"  input   {spec.name}: {spec.dtype} {describe_shape(spec.shape)}")
     for output in found.outputs:
         click.echo(f"  output  {output.tensor}: {output.kind}{', as logits' if output.logits else ''}")
-    if found.columns.inputs:
+    if not inputs and found.columns.inputs not in ((), tuple(spec.name for spec in found.inputs)):
         click.echo(f"  columns {listed(found.columns.inputs, 12)}: is this the model's order?")
     for note in notes:
         click.echo(textwrap.fill(note, 100, initial_indent="- ", subsequent_indent="  "))

@@ -19,6 +19,7 @@ from nightround_models.intake.sources import not_probabilities
 
 BEYOND_CHANCE = 5  # standard errors
 FEWEST_OF_A_CLASS = 10
+FEWEST_SUBJECTS = 5
 COPIED_SHARE = 0.05  # of the reference, beyond the records that are alike by chance
 SPLIT = "Split the data by subject, so that each is in one file."
 
@@ -33,6 +34,23 @@ def refuse_infinite(inputs: Inputs, path: Path) -> None:
                 f"{path}, record {infinite.argmax() + 1}: {name!r} has a value that is infinite, or too "
                 "large for the model's type. Correct it, or write NaN if it is missing."
             )
+
+
+def refuse_too_little(reference: Dataset, groups: Sequence[str], name: str) -> None:
+    """Below this no spread can be measured at all. `build` says what a larger reference can detect."""
+    if (subjects := len(np.unique(reference.subject))) < FEWEST_SUBJECTS:
+        raise NightroundError(
+            f"{name} has too few subjects ({subjects}) to fit an alarm to. "
+            "Add more, or check that the column for `subject` tells patients apart."
+        )
+    fingerprints = _fingerprints(reference.inputs)
+    first = next(fingerprints)
+    if all(each == first for each in fingerprints):
+        raise NightroundError(f"{name} has the same inputs in every record. Check how it was saved.")
+    if absent := [group for group in groups if not np.any(reference.group == group)]:
+        raise NightroundError(
+            f"{name} has no record of the group {listed(absent)}. Add some, or remove it from `groups`."
+        )
 
 
 def refuse_shared_subjects(train: Dataset, reference: Dataset, paths: str) -> None:

@@ -62,6 +62,11 @@ class Arrays:
 
     def numbers(self, name: str) -> Array:
         array = self.array(name)
+        if array.dtype.names:
+            raise NightroundError(
+                f"{self.source}: {name!r} is a record array. Save its columns with DataFrame.to_numpy, "
+                "or as a CSV, which keeps their names."
+            )
         if array.dtype.kind not in "biuf":
             raise NightroundError(
                 f"{self.source}: {name!r} holds {array.dtype.name}, not numbers. "

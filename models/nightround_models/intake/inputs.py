@@ -31,6 +31,7 @@ def read_inputs(file: DataFile, specs: Sequence[InputSpec], columns: Columns) ->
             array = _zero_padding(array, spec, file, lengths)
             array = unpadded(_in_type(array, spec, file.source), spec.shape.index(None), file, lengths)
         else:
+            _refuse_padding(array, spec, file.source, columns.lengths)
             array = _in_type(array, spec, file.source)
         inputs[spec.name] = array
     return inputs
@@ -54,7 +55,8 @@ def table_arrays(file: Arrays, inputs: Sequence[str], columns: Columns) -> Seque
     wanted = "an array 'x'" if len(inputs) == 1 else f"an array for each of {listed(inputs)}"
     raise NightroundError(
         f"{file.source} needs {wanted}, and has: {listed(file.names)}. "
-        "Name them so when you call np.savez, or list your names as `inputs` under [columns]."
+        "Name them so when you call np.savez, or list your names as `inputs` under [columns] in the "
+        "recipe, or with --inputs for `init`."
     )
 
 
@@ -165,6 +167,19 @@ def _in_shape(array: Array, spec: InputSpec, source: str) -> Array:
     if shape is None:
         raise wrong_shape(source, array.shape[1:], spec.name, spec.shape)
     return array.reshape(len(array), *shape)
+
+
+def _refuse_padding(array: Array, spec: InputSpec, source: str, lengths: str) -> None:
+    """Without lengths, padding would be taken for a sensor that has died."""
+    if None not in spec.shape:
+        return
+    ends = (np.take(array, step, spec.shape.index(None) + 1).reshape(len(array), -1) for step in (0, -1))
+    starts_blank, ends_blank = (((end == 0) | np.isnan(end)).all(axis=1) for end in ends)
+    if (ends_blank & ~starts_blank).mean() > 0.5:
+        raise NightroundError(
+            f"{source} has no array {lengths!r}, but most records of {spec.name!r} end in zeros or NaN, "
+            "like padding. Add it, with each record's true length."
+        )
 
 
 def _zero_padding(array: Array, spec: InputSpec, file: DataFile, name: str) -> Array:

@@ -78,6 +78,8 @@ def prepare(recipe: Recipe) -> Materials:
     if recipe.train_share:
         train, reference = _set_aside(reference, recipe.train_share, recipe.seed)
         notes.append(f"Set aside {train.sessions:,} sessions of the reference to train verifiers on.")
+    left = f"{recipe.reference}, less its `train_share`," if recipe.train_share else str(recipe.reference)
+    checks.refuse_too_little(reference, recipe.groups, left)
     return Materials(inputs, outputs, certified, verifiers, reference, train, columns, tuple(notes))
 
 

@@ -1,5 +1,6 @@
 """From a data file to a `Dataset`."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from nightround_models.dataset import Dataset, number_in_order
 from nightround_models.intake.files import Arrays, DataFile, open_data
 from nightround_models.intake.inputs import read_inputs, read_lengths, unpadded
 from nightround_models.intake.labels import label_names, no_labels, read_labels
+
+ROUNDED = re.compile(r"\d[.,]\d{1,5}E\+[1-9]\d")  # what Excel makes of twelve digits or more
 
 
 def read_dataset(
@@ -90,6 +93,9 @@ def _filled(file: DataFile, name: str) -> Array:
     distinct, index = np.unique(identifiers, return_inverse=True)
     if (blank := np.array([is_missing(text) for text in distinct.tolist()])[index]).any():
         raise file.error(int(blank.argmax()), name, "does not say whose record this is. Fill it in.")
+    if (rounded := np.array([bool(ROUNDED.fullmatch(text)) for text in distinct.tolist()])[index]).any():
+        problem = "was rounded by a spreadsheet, which merges records. Save the column as text."
+        raise file.error(int(rounded.argmax()), name, problem)
     return np.array([text.casefold() for text in distinct.tolist()])[index]
 
 
