@@ -34,7 +34,7 @@ def input_of_channel(specs: Sequence[InputSpec]) -> Ints:
 
 def is_part_of_image(channel: int, specs: Sequence[InputSpec]) -> bool:
     """Whether it is a row or a colour, going by the input's shape. A named channel counts as a sensor."""
-    spec = specs[input_of_channel(specs)[channel]]
+    spec = specs[int(input_of_channel(specs)[channel])]
     sides = sorted(filter(None, spec.shape))[-2:]
     if spec.channel_names or None in spec.shape or len(sides) < 2:
         return False

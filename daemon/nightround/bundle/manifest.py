@@ -55,7 +55,7 @@ class Manifest(Spec):
     divergence_limit: float | None
     advice: dict[AlarmName, Advice]
     sudo: SudoSpec | None
-    files: dict[str, str] = {}
+    files: dict[str, str] = Field({})
     """The SHA-256 of every other file."""
     digest: str = ""
     """The SHA-256 of the rest of this manifest, and so of the whole bundle."""
