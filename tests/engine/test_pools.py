@@ -84,6 +84,15 @@ def test_decoys_leave_everyones_full_pool_and_stay_in_a_subgroups(run, scorer):
     assert everyone.sums == pytest.approx(everyones_pools(run(sessions))[0], abs=1e-3)
 
 
+def test_a_subgroups_figures_and_alarms_move_only_with_everyones_pool(run, scorer):
+    """Else they would show the group of the patient who has just left."""
+    sessions = sessions_of(in_fahrenheit(patients(55)[0]), ["M"] * 3 + ["F"] * 44 + ["M"] * 8)
+    engine = run(sessions[:54], at_a_time=1)
+    assert engine.summary().recent == run(sessions[:44]).summary().recent
+    assert not engine.summary().recent.subgroups
+    assert feed(engine, scorer, sessions[54:]).summary().recent.subgroups[0].group.name == "F"
+
+
 def test_decoys_left_by_a_restart_widen_the_interval_but_do_not_move_the_estimate(run, scorer):
     sessions = sessions_of(patients(99)[0])
     steady = run(sessions).summary().recent.estimates[0]

@@ -12,7 +12,7 @@ from nightround.engine import cells
 from nightround.engine.decoys import Decoys, pool_makeup
 from nightround.engine.state import CohortState
 from nightround.stats.alarms import Detector
-from nightround.stats.arrays import Floats
+from nightround.stats.arrays import Floats, Ints
 from nightround.stats.baseline import Baseline
 from nightround.stats.scores import Scores
 from nightround.stats.tally import Layout, Tally, merge
@@ -61,16 +61,24 @@ class Cohort:
         self.total: Tally | None = None
         self._start_pool()
 
-    def add(self, scores: Scores) -> Iterator[tuple[int, Tally]]:
-        """Yields each pool as it fills, with the row of `scores` that filled it."""
-        rows, start = self._cells(scores), 0
-        while start < len(rows):
-            stop = min(len(rows), start + self.size - self._sessions)
-            self._sums += rows[start:stop].sum(axis=0)
-            self._sessions += stop - start
-            if self._sessions == self.size:
-                yield stop - 1, self._close_pool()
-            start = stop
+    def pool_ends(self, count: int) -> range:
+        """Which of its next `count` sessions would fill a pool."""
+        return range(self.size - self._sessions - 1, count, self.size)
+
+    def add(self, scores: Scores, groups: Ints, ends: range) -> Iterator[tuple[int, Tally]]:
+        """Takes its own of these sessions, and yields each pool that closes, with the row at which it did.
+
+        Pools close only at `ends`, which are everyone's. A subgroup's that closed at its own last member
+        would show which group that patient is in.
+        """
+        members = np.arange(len(groups)) if self.group is None else np.flatnonzero(groups == self.group)
+        rows = self._cells(scores[members]) if len(members) else np.empty((0, self._layout.width))
+        runs = np.split(rows, np.searchsorted(members, ends, "right"))
+        for end, run in zip([*ends, None], runs, strict=True):
+            self._sums += run.sum(axis=0)
+            self._sessions += len(run)
+            if end is not None and self._sessions >= self.size:
+                yield end, self._close_pool()
 
     def net(self, tally: Tally) -> Net:
         sums = tally.sums - self._decoys.expected(tally.decoys) if tally.decoys else tally.sums

@@ -110,13 +110,12 @@ class Engine:
         if scored.scores is None:
             return
         self._unproven = False
-        group = scored.group[scored.verified]
+        groups = scored.group[scored.verified]
+        ends = self.cohorts[0].pool_ends(len(groups))
         for index, cohort in enumerate(self.cohorts):
-            members = slice(None) if cohort.group is None else np.flatnonzero(group == cohort.group)
-            if len(sessions := numbers[members]):
-                for row, pool in cohort.add(scored.scores[members]):
-                    self._news.pools.append(ClosedPool(index, cohort.pools, pool))
-                    self._judge(cohort, cohort.net(pool), int(sessions[row]))
+            for row, pool in cohort.add(scored.scores, groups, ends):
+                self._news.pools.append(ClosedPool(index, cohort.pools, pool))
+                self._judge(cohort, cohort.net(pool), int(numbers[row]))
 
     def add_outcomes(self, pairs: OutcomePairs) -> None:
         """Raises NightroundError, and changes nothing, if the batch is smaller than a pool."""
