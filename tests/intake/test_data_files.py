@@ -313,3 +313,13 @@ def test_a_reference_with_no_spread_is_refused(softmax_office, x):
     softmax_office.data(x=x, y=y, group=["F"] + ["M"] * 119)
     with pytest.raises(NightroundError, match="less its `train_share`, has no record of the group 'F'"):
         softmax_office.prepare(groups=["F", "M"], train_share=0.9)
+
+
+def test_generalize_keeps_a_patient_together_under_a_usual_name(tmp_path):
+    from nightround_models.generalize import columns
+
+    path = write_csv(
+        tmp_path / "f.csv", Patient_ID=["p1", "P2", "P1"], site="ABA", age=[5, 6, 5], y=[0, 1, 0]
+    )
+    data, names = columns.read_columns(path, columns.Columns(), lambda _: None)
+    assert (data.session.tolist(), names) == ([0, 1, 0], ["age"])

@@ -107,11 +107,11 @@ def test_an_svc_without_probabilities_is_refused_and_the_fix_works(office, x, cl
 def test_a_pipeline_with_an_input_for_each_column_reads_a_csv_by_name(office, x):
     table = np.column_stack([x[:, 0], np.arange(len(x)) % 4])
     office.graph(
-        "(float[N, 1] temp, int64[N, 1] beds) => (float[N, 1] variable)",
-        "count = Cast<to = 1>(beds) twice = Add(temp, temp) variable = Add(twice, count)",
+        "(float[N, 1] Temp___C_, int64[N, 1] beds) => (float[N, 1] variable)",
+        "count = Cast<to = 1>(beds) twice = Add(Temp___C_, Temp___C_) variable = Add(twice, count)",
     )
     rows = [f"{beds:.0f},{2 * temp + beds},{temp}" for temp, beds in table]
-    (office.folder / "reference.csv").write_text("\n".join(["Beds,y,Temp", *rows]))
+    (office.folder / "reference.csv").write_text("\n".join(["Beds,y,Temp (°C)", *rows]), "utf-8")
     materials = office.prepare(task="regression", reference="reference.csv")
     assert [spec.dtype for spec in materials.inputs] == ["float32", "int64"]
     close(office.predict(materials), materials.reference.labels["output"])

@@ -61,7 +61,7 @@ def examples(tmp_path_factory):
     )
 
 
-def walk_through(folder, device, suspect):
+def walk_through(folder, device, suspect, in_report=None):
     said = run(script_of(folder / "README.md"), folder)
 
     assert "will not build" not in said
@@ -70,7 +70,7 @@ def walk_through(folder, device, suspect):
     assert screen, said
     assert suspect in screen[1]
     report = (folder / "fleet.html").read_text()
-    assert all(word in report for word in (str(device), "ALERT", suspect))
+    assert all(word in report for word in (str(device), "ALERT", in_report or suspect))
 
 
 def test_the_gait_walkthrough(examples):
@@ -78,7 +78,7 @@ def test_the_gait_walkthrough(examples):
 
 
 def test_the_image_walkthrough(examples):
-    walk_through(examples / "image", 3001, "above its usual range")
+    walk_through(examples / "image", 3001, "brighter", in_report="above its usual range")
 
 
 def test_the_table_walkthrough_and_the_ml_engineers_page(examples):

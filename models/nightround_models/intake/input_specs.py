@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -95,9 +96,11 @@ def _reference_columns(
             port.name, value_count(_declared_record(port)) or len(own.channels), own.channels
         )
     complete = bool(known) and width in (None, len(known))
-    for names in (known if complete else [], [port.name for port in export.inputs]):
-        if names and len(names) == (width or len(known)) and all(map(file.has, names)):
-            return tuple(names)
+    known = [_heading(file, name) for name in known]
+    if complete and all(map(file.has, known)):
+        return tuple(known)
+    if width == len(ports := tuple(port.name for port in export.inputs)) and all(map(file.has, ports)):
+        return ports  # the recipe has given their channels other names
     spare = spare_columns(file, columns)
     fix = (
         "List the model's columns, in its order, as `inputs` under [columns] in the recipe, or with "
@@ -114,6 +117,12 @@ def _reference_columns(
             f"others are not in the order {listed(known)}. {fix}"
         )
     return tuple(spare)
+
+
+def _heading(file: Sheet, name: str) -> str:
+    """skl2onnx names the input for the column "Temp (°C)" Temp___C_."""
+    alike = [own for own in file.names if re.sub(r"\W", "_", own, flags=re.ASCII) == name]
+    return alike[0] if len(alike) == 1 and not file.has(name) else name
 
 
 def _table_shapes(export: Export, file: DataFile, count: int) -> list[Shape]:
