@@ -50,7 +50,7 @@ def fit(rng, reference, subject):
         subject,
         tolerances=np.array([TOLERANCE]),
         least_risk=np.zeros(1),
-        least_divergence=np.zeros(1),
+        least_divergence=np.full(1, 1e-9),
         harm_tests=1,
         rng=rng,
     )
@@ -78,7 +78,8 @@ class Harm:
         field, _ = self._sessions(rng, FIELD_POOLS * POOL)
         edge = true_mean(self.risk) + TOLERANCE / 2
         field = replace(field, risk=field.risk * edge * field.at_risk.sum() / field.risk.sum())
-        return by_pool(baseline.harm_evidence(field))
+        means = (by_pool(each) / POOL for each in (field.risk, field.at_risk))
+        return baseline.harm_return(by_pool(baseline.harm_evidence(field))[:, np.newaxis], *means)[:, 0]
 
     def _sessions(self, rng, count):
         z, subject = latent(rng, count, self.visits)

@@ -76,3 +76,8 @@ def test_build_reports_the_true_reference_error_and_what_it_can_detect(tmp_path)
     detects = measure["detects"]
     assert 0.025 < detects["smallest"]["rise"] < 0.1
     assert detects["two_tolerances"]["sessions"] < detects["smallest"]["sessions"]
+
+
+def test_a_bundle_that_could_never_raise_harm_is_refused(tmp_path):
+    with pytest.raises(NightroundError, match=r"no sensitivity .* could ever raise `harm`"):
+        bundles.build(tmp_path, "sensitivity_tolerance = 0.9", reference=30)

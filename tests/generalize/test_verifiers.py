@@ -74,5 +74,5 @@ def test_training_data_without_two_sites_is_refused(tmp_path, arrays):
 def test_a_missing_extra_says_how_to_install_it(tmp_path, monkeypatch):
     monkeypatch.delitem(sys.modules, "nightround_models.generalize.verifiers")
     monkeypatch.setitem(sys.modules, "jax", None)
-    with pytest.raises(NightroundError, match=r'needs jax.*pip install ".\[generalize\]"'):
+    with pytest.raises(NightroundError, match=r'needs jax.*pip install "nightround\[generalize\]"'):
         build(tmp_path, 'generalize = ["IRM"]', site=SITE)

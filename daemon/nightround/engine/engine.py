@@ -195,7 +195,10 @@ class Engine:
         self.drop(Cause.SHUT_DOWN, self.counts.waiting)
 
     def _judge(self, cohort: Cohort, pool: Net, session: int) -> None:
-        found = pool.sum("evidence")
+        harm, others = np.split(pool.sum("evidence"), [len(self.bundle.manifest.measures)])
+        found = np.vstack(
+            [cohort.baseline.harm_return(harm, pool.mean("risk"), pool.mean("at_risk")), others]
+        )
         if cohort.group is None:
             found = np.vstack([found, ODD_POOL_EVIDENCE[int(_is_odd(cohort, pool))]])
         for index in np.flatnonzero(cohort.detector.advance(found)):

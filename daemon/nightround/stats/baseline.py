@@ -95,6 +95,15 @@ class Baseline:
         excess = scores.risk - self.harm_above * scores.at_risk
         return evidence(excess, self.harm_floor, self.harm_allowance) / self.harm_design_effect[:, np.newaxis]
 
+    def harm_return(self, summed: Floats, risk: Floats, at_risk: Floats) -> Floats:
+        """A pool's log returns (..., measures, stakes), from its summed evidence and its means.
+
+        One bold bet on the pool's mean takes the place of the smallest stake. It finds small rises as fast,
+        and is fair however the sessions of a pool are correlated, so it pays no design effect.
+        """
+        whole = evidence(risk - self.harm_above * at_risk, self.harm_floor, self.harm_allowance)
+        return np.concatenate([whole[..., -1:], summed[..., 1:]], axis=-1)
+
     def divergence_evidence(self, scores: Scores, multiple: float) -> Floats:
         found = evidence(scores.divergence, 0, multiple * self.divergence_bound)
         return found / self.divergence_design_effect[:, np.newaxis]

@@ -69,7 +69,7 @@ def _measure_lines(measure: Measure, output: OutputSpec, power: Power, several: 
         f"{name}: {amount(reference)} on the reference, with a tolerance of {amount(measure.tolerance)}."
     ]
     if not power.smallest:
-        return [*lines, "  The alarm cannot see even six tolerances. Enlarge the reference."]
+        return [*lines, "  The tolerance is far finer than this reference can resolve."]
     return [
         *lines,
         f"  Smallest estimated {change} that raises `harm`: {amount(power.smallest.rise)}, "

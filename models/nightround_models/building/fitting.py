@@ -1,6 +1,7 @@
 """Learns a bundle's statistics from the reference, by scoring it as the device will score patients."""
 
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from nightround.bundle.specs import OutputSpec
 from nightround.bundle.statistics import LabelledReference, Scales, Statistics, SudoScale
 from nightround.engine.admission import NO_GROUP
 from nightround.engine.record_scores import Findings, score_records, sudo_values
+from nightround.errors import NightroundError
 from nightround.stats.arrays import Floats, Ints
 from nightround.stats.baseline import Baseline
 from nightround.stats.estimate import ErrorModel
@@ -91,6 +93,7 @@ def fit_statistics(
         for output, predictions in zip(manifest.outputs, answers.certified, strict=True)
     ]
     baselines = _baselines(scores, reference, group, manifest, scales, rng)
+    _check_harm_can_be_raised(baselines, manifest, scales)
     return Fitted(Statistics(scales, baselines, outcomes), labelled, notes)
 
 
@@ -121,6 +124,20 @@ def _baselines(
         )
         for members in cohorts
     ]
+
+
+def _check_harm_can_be_raised(baselines: list[Baseline], manifest: Manifest, scales: Scales) -> None:
+    """Else a device would say OK of a model that is always wrong."""
+    worst = [scales.error_models[manifest.output_index(each.output)].ceiling for each in manifest.measures]
+    for group, baseline in zip([None, *manifest.groups], baselines, strict=True):
+        room = (worst - baseline.harm_above) * baseline.decoys.at_risk.mean(axis=0)
+        for measure in compress(manifest.measures, room <= baseline.harm_allowance):
+            whom = f" in group {group!r}" if group else ""
+            raise NightroundError(
+                f"With {baseline.subjects} subjects in the reference{whom} and a tolerance of "
+                f"{measure.tolerance:g}, no {measure.kind} of {measure.output!r} could ever raise `harm`. "
+                "Add subjects to the reference, or lower that tolerance."
+            )
 
 
 def least_divergence(scales: Scales) -> Floats:

@@ -10,7 +10,7 @@ from nightround.stats.alarms import Detector
 
 HORIZON = 1000  # sessions
 RUNS = 101
-RISES = np.round(np.arange(0.55, 6.01, 0.05), 2)  # tolerances
+RISES = np.round([*np.arange(0.55, 6, 0.05), *np.geomspace(6, 100, 30)], 2)  # tolerances
 
 
 @dataclass(frozen=True)
@@ -45,11 +45,14 @@ def _median_delay(bundle: Bundle, measure: int, rise: float, threshold: float) -
     sessions = baseline.decoys
     # Scaled rather than shifted, since a fault makes the estimate more variable too.
     factor = (baseline.risk + rise) * sessions.at_risk.sum(0) / np.maximum(sessions.risk.sum(0), 1e-12)
-    evidence = baseline.harm_evidence(replace(sessions, risk=sessions.risk * factor))[:, measure]
+    sessions = replace(sessions, risk=sessions.risk * factor)
+    evidence = baseline.harm_evidence(sessions)
     rng, detector = np.random.default_rng(0), Detector.fresh(np.full(RUNS, threshold))
     raised = np.zeros(RUNS, bool)
     for pools in range(1, max(HORIZON // pool, 9) + 1):
-        raised |= detector.advance(evidence[rng.integers(len(evidence), size=(RUNS, pool))].sum(axis=1))
+        rows = rng.integers(len(sessions), size=(pool, RUNS))
+        means = sessions.risk[rows].mean(axis=0), sessions.at_risk[rows].mean(axis=0)
+        raised |= detector.advance(baseline.harm_return(evidence[rows].sum(axis=0), *means)[:, measure])
         if raised.mean() >= 0.5:
             return pools * pool
     return None

@@ -25,6 +25,7 @@ MOST_ENVIRONMENTS = 6
 FEWEST_SUBJECTS = 10  # in an environment
 VALIDATION_SHARE = 0.15
 STREAMS, STREAM_SIZE = 1000, 16
+SOUND_RECORDS = 8000  # few are repeated, or the faulty copies would drown them
 
 
 def train_across_sites(
@@ -45,8 +46,9 @@ def train_across_sites(
     # A verifier that has met no faulty sensor errs along with the certified model, so every site gets some.
     layouts = {spec.name: Layout.of(train.inputs[spec.name], spec) for spec in inputs}
     simulator = Simulator(train, layouts, CORRUPTIONS.keys() - UNSEEN)
-    parts = [encoding.transform(train.inputs)]
-    origins: list[Ints] = [np.arange(len(train))]
+    repeats = max(1, SOUND_RECORDS // len(train))
+    parts = [encoding.transform(train.inputs)] * repeats
+    origins: list[Ints] = [np.arange(len(train))] * repeats
     for stream in simulator.streams(STREAMS, STREAM_SIZE, rng):
         parts.append(encoding.transform(stream.inputs))
         origins.append(stream.rows)

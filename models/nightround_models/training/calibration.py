@@ -20,15 +20,15 @@ from nightround_models.training.rehearsal import Rehearsal, SecondOpinion, rehea
 from nightround_models.training.selection import verdict_misses
 
 RIDGE = 0.03  # the pull towards taking the verifiers at their word
-STEADINESS = 35  # the weight of the level's variance, which the alarm must allow for, against the misses
-CAUTION = 0.25  # a subtle fault shows only in part, so the fit aims this much above the first two tolerances
-HOPELESS = 0.5  # the miss beyond which a fault counts for ever less
+STEADINESS = 14  # the weight of the level's variance, which the alarm must allow for, against the misses
+CAUTION = 0.4  # a subtle fault shows only in part, so the fit aims this much above the first two tolerances
+HOPELESS = 1.5  # the miss beyond which a fault counts for ever less
 FLOOR_SHARE = 0.02
 CEILING = 40  # for regression, in tolerances or usual errors above the usual error
 UNFAMILIAR_QUANTILE = 0.99
 # Real faults and clinics differ from the simulated ones, so the estimator's own errors are at least:
 LEAST_OWN_ERROR = 0.07  # of the usual error
-LEAST_GROWTH = 0.15  # of the rise
+LEAST_GROWTH = 0.2  # of the rise
 LEAST_UNFAMILIAR = 0.15  # of the usual error
 
 
