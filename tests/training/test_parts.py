@@ -67,6 +67,11 @@ def test_the_shape_and_the_data_tell_tables_signals_and_images_apart():
 
     assert extent(rng.normal(size=(50, 200))) == ()
     assert extent(rng.normal(size=(50, 200)).cumsum(axis=1)) == (0,)
+    in_fours = rng.normal(size=(50, 20)).repeat(4, axis=1) + rng.normal(0, 0.3, (50, 80))
+    assert extent(in_fours) == ()
+    units = 10.0 ** rng.integers(3, size=80)
+    assert extent((rng.normal(size=(50, 1)) + rng.normal(0, 0.3, (50, 80))) * units) == ()
+    assert extent(rng.normal(5, 1, (50, 24, 80)) * units) == (0,)  # hours by measurements
     assert extent(rng.normal(size=(50, 12, 500)).cumsum(axis=2)) == (1,)
     assert extent(skeleton + rng.normal(size=(50, 60, 17, 3))) == (0,)
     assert extent(radiology().data(20, seed=0).inputs["image"]) == (0, 1)

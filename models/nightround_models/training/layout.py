@@ -8,13 +8,14 @@ import numpy as np
 
 from nightround.bundle.records import Inputs
 from nightround.bundle.specs import InputSpec
-from nightround.stats.arrays import Array, Floats
+from nightround.stats.arrays import Array, Bools, Floats
 
 SHORTEST_SIGNAL = 16
 SMALLEST_IMAGE = 8
 WIDEST_ASPECT = 4
 SHORTEST_FLAT_SIGNAL = 64  # a shorter row of numbers is served well enough as a table
 NEIGHBOUR_CORRELATION = 0.3
+ALIKE_NEIGHBOURS = 0.9
 
 
 @dataclass(frozen=True)
@@ -75,15 +76,18 @@ def _fixed_extent(column: Array) -> tuple[int, ...]:
     if not long_axes or shape[long_axes[0]] < SMALLEST_IMAGE:
         return ()
     longest = long_axes[0]
+    steady = [axis for axis in long_axes if shape[axis] >= SHORTEST_SIGNAL and _is_on_one_scale(column, axis)]
     if len(long_axes) == 1:
-        is_signal = shape[longest] >= SHORTEST_FLAT_SIGNAL and _neighbours_are_alike(column, longest)
+        is_signal = (
+            steady and shape[longest] >= SHORTEST_FLAT_SIGNAL and _neighbours_are_alike(column, longest)
+        )
         return (longest,) if is_signal else ()
     second = long_axes[1]
     is_broad = shape[second] >= max(SMALLEST_IMAGE, shape[longest] / WIDEST_ASPECT)
     # Keypoints look like an image's rows, except that their neighbours' means do not run smoothly.
     if is_broad and all(_profile_is_smooth(column, axis) for axis in (longest, second)):
         return tuple(sorted((longest, second)))
-    return (longest,) if shape[longest] >= SHORTEST_SIGNAL else ()
+    return tuple(steady[:1])
 
 
 def _along(column: Array, axis: int) -> Floats:
@@ -91,10 +95,25 @@ def _along(column: Array, axis: int) -> Floats:
     return np.moveaxis(np.nan_to_num(sample, posinf=0, neginf=0), axis + 1, -1)
 
 
+def _varying(column: Array, axis: int) -> Floats:
+    """(values, positions along the axis), without the positions that never change, such as padding."""
+    values = _along(column, axis).reshape(-1, column.shape[axis + 1])
+    return np.asarray(values[:, np.ptp(values, axis=0) > 0])
+
+
+def _nearly_all(neighbours: Bools) -> bool:
+    """A table has runs of alike columns too, such as a pulse's least, median and most."""
+    return bool(neighbours.sum() >= ALIKE_NEIGHBOURS * max(len(neighbours), 1))
+
+
+def _is_on_one_scale(column: Array, axis: int) -> bool:
+    return _nearly_all(np.abs(np.diff(np.log2(_varying(column, axis).std(axis=0)))) < 1)
+
+
 def _neighbours_are_alike(column: Array, axis: int) -> bool:
-    values = _along(column, axis)
-    values = (values - values.mean(axis=0)) / (values.std(axis=0) + 1e-12)
-    return bool((values[..., 1:] * values[..., :-1]).mean() > NEIGHBOUR_CORRELATION)
+    values = _varying(column, axis)
+    scores = (values - values.mean(axis=0)) / values.std(axis=0)
+    return _nearly_all((scores[:, 1:] * scores[:, :-1]).mean(axis=0) > NEIGHBOUR_CORRELATION)
 
 
 def _profile_is_smooth(column: Array, axis: int) -> bool:
