@@ -17,7 +17,7 @@ from nightround.stats.revision import BLR, MARBLR, Reviser
 from nightround.stats.revision.regret import type_two_bound
 from nightround.stats.sudo.probes import auc
 
-DRAWS = {1: 8, 2: 8, 3: 24}  # by scenario; the third has a long tail of bad beginnings
+DRAWS = 24
 TEST_ROWS = 4000  # of each group
 SCORED_EVERY = 10  # the second model is refitted as often; the paper does so every 2 rows
 SHARE_OF_A = 0.2
@@ -181,13 +181,14 @@ def run(scenario, seed, effort=1.0):
 
 
 def main():
-    print("Mean (SD) over draws. Locked / BLR / MarBLR; regrets are in nats a row.")
+    print("Mean (range) over draws. Locked / BLR / MarBLR; regrets are in nats a row.")
     for name, scenario in SCENARIOS.items():
-        draws = [run(scenario, seed) for seed in range(DRAWS[scenario.number])]
+        draws = [run(scenario, seed) for seed in range(DRAWS)]
         print(name)
         for figure in draws[0]:
             columns = np.transpose([draw[figure] for draw in draws])
-            print(f"  {figure:<15}", " / ".join(f"{c.mean():.3f} ({c.std(ddof=1):.3f})" for c in columns))
+            cells = (f"{c.mean():.3f} ({c.min():.3f} to {c.max():.3f})" for c in columns)
+            print(f"  {figure:<15}", " / ".join(cells))
         worst = max(max(draw["Type I"] / draw["budget"]) for draw in draws)
         worst_two = max(np.divide(*draw["Type II, bound"]) for draw in draws)
         print(
