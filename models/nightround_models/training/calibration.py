@@ -118,7 +118,7 @@ def _signs(rehearsal: Rehearsal, reference: Dataset, level: float) -> Signs:
         return Signs(blend, np.zeros(output.width), 0.5, familiar)
     consensus = np.tensordot(blend, rehearsal.verifiers[:, rehearsal.sound], 1)
     residual = rehearsal.level(np.abs(consensus - reference.labels[output.name]))
-    scale = level / max(rehearsal.level(rehearsal.observed), 1e-12)
+    scale = level / max(float(rehearsal.level(rehearsal.observed)), 1e-12)
     return Signs(blend, residual * scale, 2 * max(level, output.tolerance), familiar)
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.ndimage import uniform_filter
 
-from nightround.stats.arrays import Floats
+from nightround.stats.arrays import Floats, Ints
 
 Change: TypeAlias = Callable[[Floats], Floats]
 
@@ -26,7 +26,7 @@ class Channels:
     low: Floats
     high: Floats
 
-    def __getitem__(self, chosen: Floats) -> "Channels":
+    def __getitem__(self, chosen: Ints) -> "Channels":
         return Channels(*(values[chosen] for values in vars(self).values()))
 
     def draw(self, rng: Generator, sample: Callable[[tuple[int, ...]], Floats]) -> Floats:
@@ -70,7 +70,9 @@ def _noise(channels: Channels, rng: Generator) -> Change:
 
     def change(block: Floats) -> Floats:
         noise = rng.standard_normal(block.shape, np.float32) * size
-        return block + (noise if share == 1 else noise * (rng.random(block.shape, np.float32) < share))
+        if share < 1:
+            noise *= rng.random(block.shape, np.float32) < share
+        return np.asarray(block + noise)
 
     return change
 
@@ -153,7 +155,7 @@ def _mask(channels: Channels, rng: Generator) -> Change:
     def change(block: Floats) -> Floats:
         spans = zip(starts, sizes, block.shape[2:], strict=False)
         patch = (
-            ...,
+            *[slice(None)] * 2,
             *(slice(int(start * whole), int((start + size) * whole)) for start, size, whole in spans),
         )
         block[patch] = fill(block[patch])
@@ -170,7 +172,7 @@ def _wander(channels: Channels, rng: Generator) -> Change:
     def change(block: Floats) -> Floats:
         grid = np.meshgrid(*(np.linspace(0, 2 * np.pi, length) for length in block.shape[2:]), indexing="ij")
         angle = sum(rate * axis for rate, axis in zip(cycles, grid, strict=False))
-        return block + size * np.sin(angle + phase).astype(np.float32)
+        return np.asarray(block + size * np.sin(angle + phase).astype(np.float32))
 
     return change
 

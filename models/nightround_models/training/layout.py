@@ -92,13 +92,13 @@ def _fixed_extent(column: Array) -> tuple[int, ...]:
 
 def _along(column: Array, axis: int) -> Floats:
     sample = column[:: max(1, len(column) // 64)].astype(float)
-    return np.moveaxis(np.nan_to_num(sample, posinf=0, neginf=0), axis + 1, -1)
+    return np.asarray(np.moveaxis(np.nan_to_num(sample, posinf=0, neginf=0), axis + 1, -1))
 
 
 def _varying(column: Array, axis: int) -> Floats:
     """(values, positions along the axis), without the positions that never change, such as padding."""
     values = _along(column, axis).reshape(-1, column.shape[axis + 1])
-    return np.asarray(values[:, np.ptp(values, axis=0) > 0])
+    return np.compress(np.ptp(values, axis=0) > 0, values, axis=1)
 
 
 def _nearly_all(neighbours: Bools) -> bool:

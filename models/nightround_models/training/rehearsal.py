@@ -129,7 +129,7 @@ def rehearse(
         if opinion:
             residual = opinion.residuals.get(output.name, np.zeros(output.width))
             implied = implied_loss(output.task, certified, opinion.beliefs[output.name][rows], residual)
-            gap = abs(weights @ (implied[: len(reference)] - observed))
+            gap = abs(float(weights @ (implied[: len(reference)] - observed)))
             trust = _trust(len(np.unique(reference.subject)), opinion.subjects, gap / output.tolerance)
             loss = trust * loss + (1 - trust) * implied
         mixes = _case_mixes(output, weights, traits, certified[: len(reference)], rng)
