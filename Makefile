@@ -32,19 +32,22 @@ lint: $(OFFICE)/ready
 	$(OFFICE)/bin/lint-imports --no-cache
 
 # Speed and footprint, with NannyML in the same run. Needs a quiet machine for about ten minutes.
+# The daemon runs the ICU bundle if `make yardstick` has left one, and otherwise a made-up ward.
+YARD := build/yardstick
+ICU := $(YARD)/0/icu
 bench: export OPENBLAS_NUM_THREADS = 1
 bench: export OMP_NUM_THREADS = 1
 bench: $(OFFICE)/ready $(PEER)/ready
 	$(OFFICE)/bin/python -m benchmarks.beside_nannyml $(PEER)/bin/python
 	$(OFFICE)/bin/python -m benchmarks.client
-	$(OFFICE)/bin/python -m benchmarks.daemon
+	$(OFFICE)/bin/python -m benchmarks.daemon \
+		$(if $(wildcard $(ICU)/bundle),--bundle $(ICU)/bundle --stream $(ICU)/streams/clean-0.npz)
 	$(OFFICE)/bin/python -m benchmarks.slowdown
 
 # The error estimate and the alarms beside NannyML, on the public data that NIGHTROUND_DATA names.
-YARD := build/yardstick
 SCORE := $(OFFICE)/bin/python benchmarks/yardstick/score.py --command $(OFFICE)/bin/nightround
 yardstick: $(OFFICE)/ready $(PEER)/ready
-	for seed in 0 1 2; do \
+	for seed in 0 1 2 11 12 13; do \
 		$(OFFICE)/bin/python benchmarks/yardstick/make.py $(YARD)/$$seed $$seed && \
 		$(PEER)/bin/python benchmarks/yardstick/peer.py $(YARD)/$$seed && $(SCORE) $(YARD)/$$seed || exit; \
 	done
@@ -53,6 +56,7 @@ yardstick: $(OFFICE)/ready $(PEER)/ready
 	$(SCORE) $(YARD)/others
 	$(OFFICE)/bin/python benchmarks/yardstick/left_out.py $(YARD)/0
 	$(OFFICE)/bin/python benchmarks/yardstick/average.py $(YARD)/0 $(YARD)/1 $(YARD)/2
+	$(OFFICE)/bin/python benchmarks/yardstick/average.py $(YARD)/11 $(YARD)/12 $(YARD)/13
 
 demo-data: $(OFFICE)/ready
 	$(OFFICE)/bin/python -m pip install --quiet --upgrade --no-deps --target build/survset SurvSet==0.2.11
