@@ -20,6 +20,7 @@ from tests.support.daemon import Daemon
 
 ROUNDS = 150
 INFERENCES = 4  # in a session
+PARTS = ("The first inference", "The later ones", "All inferences", "The visit, with the client's calls")
 BETWEEN_SESSIONS = 0.05  # seconds, in which the worker takes up the backlog again
 
 
@@ -35,11 +36,13 @@ def measure(folder):
         time.sleep(BETWEEN_SESSIONS)
         started = time.perf_counter()
         with session() as opened:
+            ends = [time.perf_counter()]
             for _ in range(INFERENCES):
                 clinical.run(None, {"x": x[:1]})
+                ends.append(time.perf_counter())
             if opened:
                 opened.record(x[0], outputs[0])
-        return time.perf_counter() - started
+        return [ends[1] - ends[0], ends[-1] - ends[1], ends[-1] - ends[0], time.perf_counter() - started]
 
     try:
         with Daemon(bundle.folder, folder, idle_after=0, worker_nice=10) as daemon:
@@ -62,7 +65,7 @@ def measure(folder):
                 return seconds
 
             conditions, rng = [alone, monitored, beside_a_process], np.random.default_rng(0)
-            seconds = np.zeros((ROUNDS, len(conditions)))
+            seconds = np.zeros((ROUNDS, len(conditions), len(PARTS)))
             for row in seconds:
                 for index in rng.permutation(len(conditions)):
                     row[index] = conditions[index]()
@@ -84,9 +87,10 @@ def _frozen(daemon):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         seconds = measure(Path(scratch))
-    print(f"Alone, a visit takes {np.median(seconds[:, 0]) * 1000:.0f} ms")
     resampled = np.random.default_rng(0).integers(ROUNDS, size=(2000, ROUNDS))
-    for name, column in (("Nightround, with a backlog", 1), ("an ordinary background process", 2)):
-        extra = seconds[:, column] / seconds[:, 0] - 1
-        low, high = np.percentile(np.median(extra[resampled], axis=1), [5, 95])
-        print(f"Beside {name}: {np.median(extra):+.1%} (90% interval {low:+.1%} to {high:+.1%})")
+    for part, (alone, *others) in zip(PARTS, seconds.T, strict=True):
+        print(f"{part}: {np.median(alone) * 1000:.1f} ms alone")
+        for name, beside in zip(("Nightround", "an ordinary background process"), others, strict=True):
+            extra = beside / alone - 1
+            low, high = np.percentile(np.median(extra[resampled], axis=1), [5, 95])
+            print(f"  beside {name}: {np.median(extra):+.1%} (90% interval {low:+.1%} to {high:+.1%})")

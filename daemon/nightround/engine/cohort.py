@@ -2,8 +2,9 @@
 
 import math
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import compress, pairwise
 
 import numpy as np
 
@@ -11,9 +12,9 @@ from nightround.bundle.manifest import Manifest
 from nightround.engine import cells
 from nightround.engine.decoys import Decoys, pool_makeup
 from nightround.engine.state import CohortState
-from nightround.stats.alarms import Detector
+from nightround.stats.alarms import Detector, evidence
 from nightround.stats.arrays import Floats, Ints
-from nightround.stats.baseline import Baseline
+from nightround.stats.baseline import ODD_POOLS, Baseline
 from nightround.stats.scores import Scores
 from nightround.stats.tally import Layout, Tally, merge
 from nightround.vocabulary import AlarmName, Level
@@ -35,6 +36,11 @@ class Net:
 
     def mean(self, name: str) -> Floats:
         return self.sum(name) / self.sessions
+
+    @property
+    def variance(self) -> float:
+        """Of a mean, in units of one session's. A decoy brings its blur along."""
+        return (self.sessions + 2 * self.decoys) / self.sessions**2
 
 
 class Cohort:
@@ -65,20 +71,23 @@ class Cohort:
         """Which of its next `count` sessions would fill a pool."""
         return range(self.size - self._sessions - 1, count, self.size)
 
-    def add(self, scores: Scores, groups: Ints, ends: range) -> Iterator[tuple[int, Tally]]:
-        """Takes its own of these sessions, and yields each pool that closes, with the row at which it did.
+    def add(self, scores: Scores, groups: Ints, ends: range) -> Iterator[tuple[int, Tally, list[cells.Test]]]:
+        """Takes its own of these sessions. Yields each pool that closes: its row, and the tests it trips.
 
         Pools close only at `ends`, which are everyone's. A subgroup's that closed at its own last member
         would show which group that patient is in.
         """
-        members = np.arange(len(groups)) if self.group is None else np.flatnonzero(groups == self.group)
-        rows = self._cells(scores[members]) if len(members) else np.empty((0, self._layout.width))
-        runs = np.split(rows, np.searchsorted(members, ends, "right"))
-        for end, run in zip([*ends, None], runs, strict=True):
-            self._sums += run.sum(axis=0)
-            self._sessions += len(run)
-            if end is not None and self._sessions >= self.size:
-                yield end, self._close_pool()
+        closed = dict(self._fill(scores, groups, ends))
+        if not closed:
+            return
+        for (end, pool), found in zip(closed.items(), self._evidence(closed.values()), strict=True):
+            self.pools += 1
+            self.recent.append(pool)
+            self.total = self.total + pool if self.total else pool
+            yield end, pool, list(compress(self.tests, self.detector.advance(found).tolist()))
+
+    def is_odd(self, net: Net) -> bool:
+        return bool(self.baseline.is_odd(net.mean("traits"), net.variance))
 
     def net(self, tally: Tally) -> Net:
         sums = tally.sums - self._decoys.expected(tally.decoys) if tally.decoys else tally.sums
@@ -112,6 +121,28 @@ class Cohort:
             self._sessions, self._decoys_kept = saved.open.sessions, saved.open.decoys
             self._sums = saved.open.sums.astype(float)
 
+    def _fill(self, scores: Scores, groups: Ints, ends: range) -> Iterator[tuple[int, Tally]]:
+        members = np.arange(len(groups)) if self.group is None else np.flatnonzero(groups == self.group)
+        rows = self._cells(scores[members]) if len(members) else np.empty((0, self._layout.width))
+        cuts = [0, *np.searchsorted(members, ends, "right").tolist(), len(rows)]
+        for end, (start, stop) in zip([*ends, None], pairwise(cuts), strict=True):
+            self._sums += rows[start:stop].sum(axis=0)
+            self._sessions += stop - start
+            if end is not None and self._sessions >= self.size:
+                yield end, self._close_pool()
+
+    def _evidence(self, pools: Iterable[Tally]) -> Floats:
+        """(pools, tests, stakes)"""
+        nets, view = list(map(self.net, pools)), self._layout.view
+        sums = np.array([net.sums for net in nets])
+        means = sums / [[net.sessions] for net in nets]
+        harm, others = np.split(view(sums, "evidence"), [len(self._manifest.measures)], axis=1)
+        found = [self.baseline.harm_return(harm, view(means, "risk"), view(means, "at_risk")), others]
+        if self.group is None:
+            odd = self.baseline.is_odd(view(means, "traits"), np.array([net.variance for net in nets]))
+            found.append(evidence(odd[:, np.newaxis].astype(float), 0, ODD_POOLS))
+        return np.concatenate(found, axis=1)
+
     def _cells(self, scores: Scores) -> Floats:
         return self._layout.join(cells.fill(scores, self._manifest, self.baseline, self.group is not None))
 
@@ -136,9 +167,6 @@ class Cohort:
         # A restored pool is rounded again: what lay beyond whole steps would be its latest sessions alone.
         keeps_decoys = self.group is not None or self._decoys_kept
         pool = self._hidden_pool() if keeps_decoys else Tally(self._sessions, 0, self._sums)
-        self.pools += 1
-        self.recent.append(pool)
-        self.total = self.total + pool if self.total else pool
         self._start_pool()
         return pool
 

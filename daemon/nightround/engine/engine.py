@@ -10,7 +10,7 @@ import numpy as np
 from nightround.bundle.load import Bundle
 from nightround.engine import summarise
 from nightround.engine.cells import Test
-from nightround.engine.cohort import Cohort, Net
+from nightround.engine.cohort import Cohort
 from nightround.engine.coverage import Coverage
 from nightround.engine.outcome_pairs import OutcomePairs
 from nightround.engine.outcomes import OutcomeReport, OutcomeTracker
@@ -19,8 +19,6 @@ from nightround.engine.snapshot import Snapshot
 from nightround.engine.state import Alarm, Counts
 from nightround.report.summary import RaisedAlarm, Summary
 from nightround.stats import novelty
-from nightround.stats.alarms import evidence
-from nightround.stats.baseline import ODD_POOLS
 from nightround.stats.tally import Tally
 from nightround.vocabulary import AlarmName, Cause, Direction, Level
 
@@ -32,7 +30,6 @@ DIRECTIONS = {
     (novelty.SPREAD, False): Direction.FLATTER,
     (novelty.MISSING, True): Direction.MISSING,
 }
-ODD_POOL_EVIDENCE = evidence(np.array([[0.0], [1.0]]), 0, ODD_POOLS)
 
 
 class ClosedPool(NamedTuple):
@@ -113,9 +110,10 @@ class Engine:
         groups = scored.group[scored.verified]
         ends = self.cohorts[0].pool_ends(len(groups))
         for index, cohort in enumerate(self.cohorts):
-            for row, pool in cohort.add(scored.scores, groups, ends):
+            for row, pool, tripped in cohort.add(scored.scores, groups, ends):
                 self._news.pools.append(ClosedPool(index, cohort.pools, pool))
-                self._judge(cohort, cohort.net(pool), int(numbers[row]))
+                for test in tripped:
+                    self._raise(self._explain(test, cohort, int(numbers[row])))
 
     def add_outcomes(self, pairs: OutcomePairs) -> None:
         """Raises NightroundError, and changes nothing, if the batch is smaller than a pool."""
@@ -194,16 +192,6 @@ class Engine:
         self._outcomes = list(saved.outcomes)
         self.drop(Cause.SHUT_DOWN, self.counts.waiting)
 
-    def _judge(self, cohort: Cohort, pool: Net, session: int) -> None:
-        harm, others = np.split(pool.sum("evidence"), [len(self.bundle.manifest.measures)])
-        found = np.vstack(
-            [cohort.baseline.harm_return(harm, pool.mean("risk"), pool.mean("at_risk")), others]
-        )
-        if cohort.group is None:
-            found = np.vstack([found, ODD_POOL_EVIDENCE[int(_is_odd(cohort, pool))]])
-        for index in np.flatnonzero(cohort.detector.advance(found)):
-            self._raise(self._explain(cohort.tests[index], cohort, session))
-
     def _explain(self, test: Test, cohort: Cohort, session: int) -> Alarm:
         alarm = Alarm(
             name=test.alarm,
@@ -219,7 +207,7 @@ class Engine:
         latest = cohort.latest(POOLS_BEHIND_AN_ALARM + since_raised // self.bundle.manifest.pool)
         if test.alarm is AlarmName.DIVERGENCE:
             strange = latest.mean("unfamiliar") > cohort.baseline.unfamiliar_limit
-            alarm.drift = bool(strange or _is_odd(cohort, latest))
+            alarm.drift = bool(strange or cohort.is_odd(latest))
         else:
             alarm.channel, trait, rose = novelty.most_moved(
                 cohort.baseline.trait_shift(latest.mean("traits"))
@@ -240,8 +228,3 @@ class Engine:
 
 def _gravity(alarm: Alarm) -> tuple[bool, bool]:
     return alarm.level is Level.ALERT, alarm.group is None
-
-
-def _is_odd(cohort: Cohort, net: Net) -> bool:
-    variance = (net.sessions + 2 * net.decoys) / net.sessions**2  # a decoy brings its blur along
-    return bool(cohort.baseline.is_odd(net.mean("traits"), variance))

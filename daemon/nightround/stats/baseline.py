@@ -114,7 +114,7 @@ class Baseline:
     def trait_shift(self, mean_traits: Floats) -> Floats:
         return (mean_traits - self.trait_mean) / self.trait_scale
 
-    def is_odd(self, mean_traits: Floats, variance: float) -> Bools:
+    def is_odd(self, mean_traits: Floats, variance: Floats | float) -> Bools:
         """Whether a pool's traits, whose means have this variance by chance, have clearly shifted.
 
         This catches a sensor that is stuck or absent, whose records each look plausible alone.
