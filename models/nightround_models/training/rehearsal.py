@@ -16,7 +16,7 @@ from nightround.bundle.runtime import Model
 from nightround.bundle.specs import InputSpec, OutputSpec
 from nightround.stats.arrays import Array, Floats, Ints
 from nightround.stats.estimate import implied_loss
-from nightround_models.dataset import Dataset
+from nightround_models.dataset import Dataset, number_in_order
 from nightround_models.training.corruptions import CORRUPTIONS
 from nightround_models.training.layout import layouts_of
 from nightround_models.training.simulation import Simulator, affordable_records, session_weights
@@ -26,6 +26,7 @@ RECORDS = (600, 50_000)
 STREAMS = 400
 CASE_MIXES = 150
 CASE_MIX_WEIGHT = 3  # every clinic has a case mix of its own, and few have a fault
+CLEAR_BIAS = 2.0  # standard errors
 REFERENCE_WEIGHT = 0.6  # of a subject of the reference in the level, beside a training subject
 
 
@@ -127,11 +128,7 @@ def rehearse(
         loss = output.task.loss(certified, reference.labels[output.name][rows])
         observed = loss[: len(reference)]
         if opinion:
-            residual = opinion.residuals.get(output.name, np.zeros(output.width))
-            implied = implied_loss(output.task, certified, opinion.beliefs[output.name][rows], residual)
-            gap = abs(float(weights @ (implied[: len(reference)] - observed)))
-            trust = _trust(len(np.unique(reference.subject)), opinion.subjects, gap / output.tolerance)
-            loss = trust * loss + (1 - trust) * implied
+            loss = _with_opinion(loss, certified, rows, reference, output, opinion)
         mixes = _case_mixes(output, weights, traits, certified[: len(reference)], rng)
         rehearsals.append(
             Rehearsal(
@@ -159,10 +156,28 @@ def _mended(
     }
 
 
-def _trust(reference_subjects: int, training_subjects: int, gap: float) -> float:
-    """The weight of the reference's own labels. It keeps the level within half a tolerance of theirs."""
-    share = 1 / (1 + training_subjects / (REFERENCE_WEIGHT * reference_subjects))
-    return max(share, 1 - 0.5 / max(gap, 0.5))
+def _with_opinion(
+    loss: Floats, told: Floats, rows: Ints, reference: Dataset, output: OutputSpec, opinion: SecondOpinion
+) -> Floats:
+    """Blends in the loss that the opinion expects. The level stays within half a tolerance of the labels'."""
+    task, belief, sound = output.task, opinion.beliefs[output.name], slice(len(reference))
+    residual = opinion.residuals.get(output.name, np.zeros(output.width))
+    implied = implied_loss(task, told, belief[rows], residual)
+    weights, subject = session_weights(reference), number_in_order(reference.subject)
+
+    def mean_and_variance(values: Floats) -> tuple[float, float]:
+        mean = float(weights @ values)
+        return mean, float((np.bincount(subject, weights * (values - mean)) ** 2).sum())
+
+    # A lucky reference flatters the opinion too. What it has not gained, it is merely too weak to see.
+    gaps = implied[sound] - loss[sound]
+    luck = implied_loss(task, belief, belief, residual) - task.loss(belief, reference.labels[output.name])
+    (gap, noise), (bias, bias_noise) = mean_and_variance(gaps), mean_and_variance(gaps - luck)
+    clear_bias = max(bias**2 - CLEAR_BIAS**2 * bias_noise, 0)
+    worth = opinion.subjects / (REFERENCE_WEIGHT * (subject.max() + 1))
+    share = worth / (1 + worth + worth * clear_bias / (noise + 1e-30))
+    share = min(share, 0.5 / max(abs(gap) / output.tolerance, 0.5))
+    return np.asarray((1 - share) * loss + share * implied)
 
 
 def _case_mixes(output: OutputSpec, weights: Floats, traits: Floats, told: Floats, rng: Generator) -> Floats:
