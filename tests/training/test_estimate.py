@@ -40,16 +40,26 @@ def test_on_the_reference_the_estimate_is_its_measured_error():
         assert estimate == pytest.approx(true)
 
 
-def test_a_second_opinion_moves_the_level_by_at_most_half_a_tolerance():
+def test_a_second_opinion_that_is_weaker_than_the_model_hardly_moves_the_level():
     reference = CLINIC.data(400, seed=1)
     contrary = CLINIC.load(ward_model(strength=-1.0))(reference.inputs)
-    opinion = SecondOpinion(10_000, contrary, {"dose": np.ones(1)})
-    monitor = CLINIC.monitor(reference, [OTHER_LABS], opinion)
+    monitor = CLINIC.monitor(reference, [OTHER_LABS], SecondOpinion(10_000, contrary, {"dose": np.ones(1)}))
+    errors = monitor.errors(reference.inputs, reference.labels)
+    for output in CLINIC.outputs:
+        true, estimate = errors[output.name]
+        assert estimate == pytest.approx(true, abs=output.tolerance / 10)
+
+
+def test_a_sound_second_opinion_lifts_a_lucky_level_by_at_most_half_a_tolerance():
+    reference = CLINIC.data(400, seed=1)
+    sound = CLINIC.load(ward_model())(reference.inputs)
+    flawless = {output.name: output.task.decide(sound[output.name]) for output in CLINIC.outputs}
+    reference = replace(reference, labels=flawless | {"dose": sound["dose"]})
+    monitor = CLINIC.monitor(reference, [OTHER_LABS], SecondOpinion(10_000, sound, {"dose": np.ones(1)}))
     errors = monitor.errors(reference.inputs, reference.labels)
     for output, estimator in zip(CLINIC.outputs, monitor.estimators, strict=True):
-        true, estimate = errors[output.name]
-        assert estimate == pytest.approx(true + output.tolerance / 2)
-        assert "the reference was lucky" in estimator.findings[-1]
+        assert errors[output.name] == pytest.approx((0, output.tolerance / 2), abs=1e-6)
+        assert "the reference was lucky" in " ".join(estimator.findings)
 
 
 def test_a_harder_case_mix_raises_the_estimate():
