@@ -26,7 +26,7 @@ RECORDS = (600, 50_000)
 STREAMS = 400
 CASE_MIXES = 150
 CASE_MIX_WEIGHT = 3  # every clinic has a case mix of its own, and few have a fault
-CLEAR_BIAS = 2.0  # standard errors
+CLEAR_BIAS = 3.0  # standard errors
 REFERENCE_WEIGHT = 0.6  # of a subject of the reference in the level, beside a training subject
 
 
