@@ -16,7 +16,7 @@ from nightround.stats.estimate import INTERVAL_Z, ErrorModel, Signs
 from nightround_models.dataset import Dataset, number_in_order
 from nightround_models.training.blending import best_blend
 from nightround_models.training.findings import describe
-from nightround_models.training.rehearsal import Rehearsal, SecondOpinion, rehearse
+from nightround_models.training.rehearsal import Rehearsal, SecondOpinion, cluster_pulls, rehearse
 from nightround_models.training.selection import verdict_misses
 
 RIDGE = 0.03  # the pull towards taking the verifiers at their word
@@ -102,11 +102,16 @@ def fit_error_model(rehearsal: Rehearsal, reference: Dataset) -> ErrorModel:
         floor,
         ceiling,
         level,
-        level_error=float(np.hypot(np.linalg.norm(_pulls(rehearsal, surprise, subject)), one_more)),
+        level_error=float(
+            np.hypot(np.linalg.norm(cluster_pulls(rehearsal.weights, surprise, subject)), one_more)
+        ),
         own_error=own_error,
         own_error_growth=growth,
         own_error_unfamiliar=unfamiliar,
-        luck=float(np.linalg.norm(_pulls(rehearsal, surprise, reference.session)) * reference.sessions**0.5),
+        luck=float(
+            np.linalg.norm(cluster_pulls(rehearsal.weights, surprise, reference.session))
+            * reference.sessions**0.5
+        ),
     )
 
 
@@ -131,7 +136,7 @@ def _weights(rehearsal: Rehearsal, read: Floats, subject: Ints) -> Floats:
     rise = rehearsal.changes(rehearsal.loss)
     rise[rehearsal.faults] += CAUTION * rise[rehearsal.faults].clip(0, 2 * tolerance)
     moves, wanted = rehearsal.changes(read) / scales[:, np.newaxis], rise / scales
-    pulls = _pulls(rehearsal, read, subject) / tolerance
+    pulls = cluster_pulls(rehearsal.weights, read[rehearsal.sound], subject) / tolerance
     penalty = RIDGE * np.eye(read.shape[1]) + STEADINESS * pulls.T @ pulls
     weights = prior = np.eye(read.shape[1])[0]
     for _ in range(10):
@@ -141,13 +146,6 @@ def _weights(rehearsal: Rehearsal, read: Floats, subject: Ints) -> Floats:
         weighted = moves.T * say / len(moves)
         weights = np.linalg.solve(weighted @ moves + penalty, weighted @ wanted + RIDGE * prior)
     return np.asarray(weights)
-
-
-def _pulls(rehearsal: Rehearsal, values: Floats, cluster: Ints) -> Floats:
-    """How far each cluster pulls the reference's mean. Their squares add up to its variance."""
-    pulls = np.zeros((cluster.max() + 1, *values.shape[1:]))
-    np.add.at(pulls, cluster, (rehearsal.weights * (values[rehearsal.sound] - rehearsal.level(values)).T).T)
-    return pulls
 
 
 def _own_errors(rehearsal: Rehearsal, expected: Floats, level: float) -> tuple[float, float, float]:

@@ -87,7 +87,7 @@ def _summarize(graph: Graph, tensor: str, sensor: Sensor, sample: Inputs, rng: G
 def _standardize(graph: Graph, tensor: str, values: Floats) -> tuple[str, Floats]:
     """Near the median in standard deviations, logarithmic far from it, and 0 where missing."""
     present = np.ma.masked_invalid(values.astype(float))
-    centre = np.array([np.median(each.compressed()) if each.count() else 0.0 for each in present.T])
+    centre = np.ma.median(present, axis=0).filled(0)  # type: ignore[no-untyped-call, unused-ignore]
     spread = present.std(axis=0).filled(0)
     spread = np.where(spread > 1e-6 * np.abs(centre) + 1e-30, spread, 1)
     scaled = graph.op("Div", graph.op("Sub", tensor, centre), spread)

@@ -76,18 +76,16 @@ def _fixed_extent(column: Array) -> tuple[int, ...]:
     if not long_axes or shape[long_axes[0]] < SMALLEST_IMAGE:
         return ()
     longest = long_axes[0]
-    steady = [axis for axis in long_axes if shape[axis] >= SHORTEST_SIGNAL and _is_on_one_scale(column, axis)]
     if len(long_axes) == 1:
-        is_signal = (
-            steady and shape[longest] >= SHORTEST_FLAT_SIGNAL and _neighbours_are_alike(column, longest)
-        )
-        return (longest,) if is_signal else ()
+        is_signal = shape[longest] >= SHORTEST_FLAT_SIGNAL and _is_on_one_scale(column, longest)
+        return (longest,) if is_signal and _neighbours_are_alike(column, longest) else ()
     second = long_axes[1]
     is_broad = shape[second] >= max(SMALLEST_IMAGE, shape[longest] / WIDEST_ASPECT)
     # Keypoints look like an image's rows, except that their neighbours' means do not run smoothly.
     if is_broad and all(_profile_is_smooth(column, axis) for axis in (longest, second)):
         return tuple(sorted((longest, second)))
-    return tuple(steady[:1])
+    long_enough = (axis for axis in long_axes if shape[axis] >= SHORTEST_SIGNAL)
+    return next(((axis,) for axis in long_enough if _is_on_one_scale(column, axis)), ())
 
 
 def _along(column: Array, axis: int) -> Floats:

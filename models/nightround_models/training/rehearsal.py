@@ -146,6 +146,13 @@ def rehearse(
     return rehearsals
 
 
+def cluster_pulls(weights: Floats, values: Floats, cluster: Ints) -> Floats:
+    """How far each cluster pulls the weighted mean. Their squares add up to its variance."""
+    pulls = np.zeros((cluster.max() + 1, *values.shape[1:]))
+    np.add.at(pulls, cluster, (weights * (values - weights @ values).T).T)
+    return pulls
+
+
 def _mended(
     faulty: dict[str, Floats], sound: Mapping[str, Floats], rows: Ints, outputs: Sequence[OutputSpec]
 ) -> dict[str, Floats]:
@@ -166,8 +173,7 @@ def _with_opinion(
     weights, subject = session_weights(reference), number_in_order(reference.subject)
 
     def mean_and_variance(values: Floats) -> tuple[float, float]:
-        mean = float(weights @ values)
-        return mean, float((np.bincount(subject, weights * (values - mean)) ** 2).sum())
+        return float(weights @ values), float((cluster_pulls(weights, values, subject) ** 2).sum())
 
     # A lucky reference flatters the opinion too. What it has not gained, it is merely too weak to see.
     gaps = implied[sound] - loss[sound]
