@@ -30,8 +30,7 @@ def test_each_file_starts_afresh_and_its_interval_holds_the_true_error(replay):
     x, y = bundles.patients(1000, seed=3)
     streams = [bundles.in_fahrenheit(x), x]
     faulty, clean = reports = replay(*({"x": stream} for stream in streams))
-    assert faulty["alarms"]["harm"] <= 22  # two pools
-    assert faulty["suspect"] == "temp"
+    assert (faulty["alarms"]["harm"], faulty["suspect"]) == (22, "temp")
     assert (clean["alarms"], clean["suspect"], clean["sessions"]) == ({}, None, 1000)
     for report, stream in zip(reports, streams, strict=True):
         low, high = report["estimated_error_interval"]

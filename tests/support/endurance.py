@@ -84,6 +84,8 @@ def _check_files(daemon, earlier):
     for index, cohort in enumerate(snapshot.cohorts):
         if tallies := daemon.pools(index):
             assert merge(tallies).sessions == cohort.total.sessions
+            if index == 0:  # a subgroup's pools differ in size
+                assert cohort.total.sessions == cohort.pools * tallies[-1].sessions
             np.testing.assert_allclose(merge(tallies).sums, cohort.total.sums, rtol=1e-9, atol=1e-6)
         assert bool(tallies) == bool(cohort.pools)
     assert counts.verified == sum(tally.sessions for tally in (everyone.total, everyone.open) if tally)
