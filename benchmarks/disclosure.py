@@ -20,11 +20,11 @@ from sklearn.model_selection import cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from nightround.engine.admission import NO_GROUP
-from nightround.engine.scored import VERIFIED
-from nightround.engine.scoring import Scorer
-from nightround.service.keeper import Keeper
+from nightround.scoring.admission import NO_GROUP
+from nightround.scoring.scored import VERIFIED
+from nightround.scoring.scorer import Scorer
 from nightround.service.settings import Settings
+from nightround.service.state.writer import StateWriter
 from nightround.store.rows import SUM_TYPE
 from tests.support import bundles
 
@@ -62,10 +62,10 @@ def numbers_on_disk(bundle, scored):
     """Of a new device that has verified these sessions."""
     with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
         state = Path(folder)
-        with closing(Keeper(Settings(state=state), bundle, memory_locked=True)) as keeper:
-            keeper.accounts.engine.receive(len(scored))
-            keeper.accounts.engine.add(scored)
-            keeper.save()
+        with closing(StateWriter(Settings(state=state), bundle, memory_locked=True)) as writer:
+            writer.counters.engine.receive(len(scored))
+            writer.counters.engine.add(scored)
+            writer.save()
         published = json.loads((state / "summary.json").read_text())
         published["summary"]["alarms"] = len(published["summary"]["alarms"])  # keeps the width fixed
         with closing(sqlite3.connect(state / "nightround.db")) as db:

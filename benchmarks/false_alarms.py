@@ -38,7 +38,7 @@ def scores(count, **given):
         disagreement=column,
         unfamiliar=column[:, 0],
         mismatch=column[:, 0],
-        traits=np.zeros((count, 3, 1)),
+        channel_stats=np.zeros((count, 3, 1)),
         sudo=np.zeros((count, 3, 0)),
     )
     return replace(blank, **given)
@@ -121,10 +121,10 @@ def unfamiliar(rng, size):
     return by_pool(baseline.unfamiliar_evidence(scores(FIELD_POOLS * POOL, unfamiliar=_some(rng, share))))
 
 
-def shifted_traits(rng, size):
+def shifted_stats(rng, size):
     """Every trait of every channel has moved by half a standard deviation."""
-    baseline = fit(rng, scores(size, traits=rng.normal(size=(size, 3, CHANNELS))), np.arange(size))
-    means = rng.normal(limits.TRAIT_SHIFT, POOL**-0.5, (FIELD_POOLS, 3, CHANNELS))
+    baseline = fit(rng, scores(size, channel_stats=rng.normal(size=(size, 3, CHANNELS))), np.arange(size))
+    means = rng.normal(limits.CHANNEL_SHIFT, POOL**-0.5, (FIELD_POOLS, 3, CHANNELS))
     return evidence(baseline.is_odd(means, 1 / POOL) * 1.0, 0, limits.ODD_POOLS)
 
 
@@ -158,7 +158,7 @@ SCENARIOS = {
     "harm, 5 sessions in a row per subject": Scenario(Harm(common_errors, visits=5)),
     "divergence, 3 sessions in a row per subject": Scenario(divergence),
     "novelty, unfamiliar sessions": Scenario(unfamiliar, tests=2),
-    "novelty, shifted inputs": Scenario(shifted_traits, tests=2),
+    "novelty, shifted inputs": Scenario(shifted_stats, tests=2),
     "mismatch": Scenario(mismatch),
     "coverage": Scenario(coverage, step=1),
 }

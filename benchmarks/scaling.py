@@ -15,7 +15,7 @@ from benchmarks import table_workload
 from benchmarks.daemon_workload import image_workload
 from benchmarks.processes import nightround
 from nightround.bundle.load import Bundle
-from nightround.engine.scoring import Scorer
+from nightround.scoring.scorer import Scorer
 from tests.support import walks
 from tests.support.daemon import Daemon, megabytes
 

@@ -20,9 +20,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from nightround.cli import cli
-from nightround.engine.admission import Session
 from nightround.engine.engine import Engine
-from nightround.engine.scoring import Scorer
+from nightround.scoring.admission import Session
+from nightround.scoring.scorer import Scorer
 from nightround.stats.sudo import Labelled, Sudo, equal_count_cuts
 from nightround.stats.sudo.profile import interval_of
 from tests.support.bare_bundle import bare_bundle

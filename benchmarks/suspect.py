@@ -19,7 +19,7 @@ import pandas as pd
 import workload
 from sklearn.linear_model import LogisticRegression
 
-from nightround.engine.scoring import Scorer
+from nightround.scoring.scorer import Scorer
 from nightround_models import intake
 from nightround_models.building.assemble import build_bundle
 from nightround_models.building.familiarity import Familiarity

@@ -11,12 +11,12 @@ from contextlib import contextmanager, suppress
 
 from nightround_client import protocol
 from nightround_client.body import Body
-from nightround_client.courier import Courier
 from nightround_client.operator_socket import Reply, ask_in_background
+from nightround_client.transport import Transport
 
 DEFAULT_MEMORY_LIMIT = 256 << 20
 
-_couriers: dict[str, Courier] = {}
+_couriers: dict[str, Transport] = {}
 _open_sessions: weakref.WeakSet[Session] = weakref.WeakSet()
 
 
@@ -40,28 +40,28 @@ class Monitor:
     ) -> None:
         self.socket_path = os.fspath(socket_path or protocol.DEFAULT_SOCKET)
         self._memory_limit = memory_limit
-        self._courier = _couriers.setdefault(self.socket_path, Courier(self.socket_path))
+        self._transport = _couriers.setdefault(self.socket_path, Transport(self.socket_path))
 
     @property
     def dropped(self) -> int:
         """How many sessions this process could not hand to the daemon, which is told when it is back."""
-        return self._courier.dropped
+        return self._transport.dropped
 
     def session(self, group: object = None, *, test: bool = False) -> Session:
         """Open one patient's visit. A `test` session goes the whole way but enters no statistic."""
         greeting = protocol.encode_open(None if group is None else str(group), bool(test))
-        return Session(self._courier, greeting, Body(self._memory_limit))
+        return Session(self._transport, greeting, Body(self._memory_limit))
 
     @contextmanager
     def busy(self) -> Iterator[None]:
         """Hold the verifiers back during clinical work that is outside any session."""
         process = os.getpid()
-        self._courier.change_holds(+1)
+        self._transport.change_holds(+1)
         try:
             yield
         finally:
             if os.getpid() == process:
-                self._courier.change_holds(-1)
+                self._transport.change_holds(-1)
 
     def send_outcomes(
         self, certified: object, observed: object, *, groups: object = None, output: str | None = None
@@ -77,12 +77,12 @@ class Monitor:
 class Session:
     """One visit. No verifier runs until it is closed, and only then do its records leave the process."""
 
-    def __init__(self, courier: Courier, greeting: bytes, body: Body) -> None:
-        self._courier = courier
+    def __init__(self, transport: Transport, greeting: bytes, body: Body) -> None:
+        self._transport = transport
         self._greeting = greeting
         self._body: Body | None = body
         self._lock = threading.RLock()
-        self._connection = courier.connect(greeting)
+        self._connection = transport.connect(greeting)
         _open_sessions.add(self)
 
     def record(self, x: object, output: object) -> None:
@@ -99,7 +99,7 @@ class Session:
             body, self._body = self._body, None
         if body:
             with suppress(Exception):  # the last line of defence: no fault of ours may reach a diagnosis
-                self._courier.deliver(self._connection, self._greeting, body)
+                self._transport.deliver(self._connection, self._greeting, body)
             body.release()
 
     def __enter__(self) -> Session:
@@ -118,8 +118,8 @@ class Session:
 
 
 def _after_fork() -> None:
-    for courier in _couriers.values():
-        courier.forget_parent()
+    for transport in _couriers.values():
+        transport.forget_parent()
     for session in _open_sessions:
         session._leave_to_parent()
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from nightround.bundle import records
-from nightround.engine.outcome_pairs import OutcomePairs
-from nightround.engine.scoring import Scorer
+from nightround.outcomes.pairs import OutcomePairs
+from nightround.scoring.scorer import Scorer
 from nightround.stats.arrays import Ints
 from nightround_models.dataset import Dataset
 

@@ -8,11 +8,11 @@ import numpy as np
 from nightround.bundle import records
 from nightround.bundle.load import Bundle
 from nightround.engine import summarise
-from nightround.engine.admission import NO_GROUP, group_index
 from nightround.engine.engine import ClosedPool, Engine
-from nightround.engine.scored import CAUSES, VERIFIED, Scored
-from nightround.engine.scoring import Scorer
-from nightround.report.summary import RaisedAlarm, Recent, Summary
+from nightround.engine.summary import RaisedAlarm, Recent, Summary
+from nightround.scoring.admission import NO_GROUP, group_index
+from nightround.scoring.scored import CAUSES, VERIFIED, Scored
+from nightround.scoring.scorer import Scorer
 from nightround.stats.arrays import Ints
 from nightround.vocabulary import Cause
 from nightround_models.dataset import Dataset
@@ -43,9 +43,7 @@ class Replayed:
         return {
             "sessions": sessions.received,
             "dropped": sessions.dropped_by_cause,
-            "reference_error": worst.reference
-            if worst
-            else self.engine.bundle.manifest.measures[0].reference,
+            "reference_error": worst.reference if worst else self.engine.bundle.manifest.metrics[0].reference,
             "estimated_error": worst and worst.value,
             "estimated_error_interval": worst and [worst.low, worst.high],
             "level": self.summary.level(running=True),

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from nightround.service.requests import read_request
+from nightround.service.control.requests import read_request
 from nightround_client import protocol
 from tests.support import bundles
 from tests.support.daemon import Daemon

@@ -90,7 +90,7 @@ def tag(tmp_path):
         name="gait",
         inputs=[{"name": "x", "shape": [2], "channel_names": ["left", "right"]}],
         outputs=outputs,
-        measures=[
+        metrics=[
             {"output": each["name"], "kind": "error", "tolerance": 0.05, "reference": 0.28}
             for each in outputs
         ],

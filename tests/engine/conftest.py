@@ -1,7 +1,7 @@
 import pytest
 
 from nightround.engine.engine import Engine
-from nightround.engine.scoring import Scorer
+from nightround.scoring.scorer import Scorer
 from tests.support import bundles, clinic
 
 

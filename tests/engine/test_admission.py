@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from nightround.engine.admission import Session
-from nightround.engine.scored import Scored
+from nightround.scoring.admission import Session
+from nightround.scoring.scored import Scored
 from nightround.vocabulary import Cause
 from tests.support.bundles import CHANNELS, certified_output, patients
 from tests.support.clinic import sessions_of
@@ -39,7 +39,7 @@ def test_each_natural_way_to_send_a_record_scores_the_same(scorer, form):
         scorer.score_sessions([Session(None, [record])]).scores for record in ((X, OUTPUT), SAME_RECORD[form])
     )
     assert other.risk == pytest.approx(plain.risk, abs=1e-5)
-    assert other.traits == pytest.approx(plain.traits)
+    assert other.channel_stats == pytest.approx(plain.channel_stats)
     assert not other.mismatch.any()
 
 

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from nightround.engine.admission import Session
 from nightround.engine.decoys import FINEST_STEP
 from nightround.engine.engine import Engine
+from nightround.scoring.admission import Session
 from nightround.vocabulary import Cause, Level
 from tests.support.bundles import certified_output, in_fahrenheit, patients
 from tests.support.clinic import feed, raised, sessions_of

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from nightround.engine.engine import Engine
-from nightround.engine.scoring import Scorer
 from nightround.report import wording
+from nightround.scoring.scorer import Scorer
 from nightround.vocabulary import AlarmName, Cause, Direction, Level, MeasureKind
 from tests.support import bundles
 from tests.support.bundles import certified_output, in_fahrenheit, patients

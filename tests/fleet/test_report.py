@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nightround.engine.scoring import Scorer
 from nightround.report.code import Reading, encode
-from nightround.report.reading import paper_reading
+from nightround.report.paper import paper_reading
+from nightround.scoring.scorer import Scorer
 from nightround.vocabulary import AlarmName, Level
 from nightround_fleet.cli import fleet
 from nightround_fleet.exports import guarded, unguarded

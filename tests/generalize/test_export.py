@@ -6,7 +6,8 @@ import pytest
 from scipy.special import expit, softmax
 
 from nightround.bundle import records
-from nightround.bundle.specs import InputSpec, OutputSpec
+from nightround.bundle.inputs import InputSpec
+from nightround.bundle.specs import OutputSpec
 from nightround_models.generalize.encoding import Encoding
 from nightround_models.generalize.network import Head, Network
 from nightround_models.training.candidates import Candidate

@@ -5,7 +5,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from nightround.bundle.specs import InputSpec, OutputSpec
+from nightround.bundle.inputs import InputSpec
+from nightround.bundle.specs import OutputSpec
 from nightround.errors import NightroundError
 from nightround_models.building import models
 from nightround_models.dataset import Dataset

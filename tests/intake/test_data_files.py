@@ -4,7 +4,8 @@ import sys
 import numpy as np
 import pytest
 
-from nightround.bundle.specs import Columns, InputSpec, OutputSpec
+from nightround.bundle.inputs import InputSpec
+from nightround.bundle.specs import Columns, OutputSpec
 from nightround.errors import NightroundError
 from nightround_models import intake
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from nightround.engine.scoring import Scorer
+from nightround.scoring.scorer import Scorer
 from nightround_models import intake
 from nightround_models.building.assemble import build_bundle
 from nightround_models.recipe import read_recipe

@@ -32,7 +32,7 @@ lookup (float[N, 4] raw) => (float[N, 4] x) {
 """
 PLANTED_LEAKS = """
 import base64, socket, sys, tempfile
-from nightround.service.backlog import Backlog
+from nightround.service.ingest.backlog import Backlog
 socket.socket(socket.AF_INET).close()
 add = Backlog.add
 def leaky(self, session):

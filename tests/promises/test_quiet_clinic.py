@@ -3,7 +3,7 @@
 import numpy as np
 
 from nightround.engine.engine import Engine
-from nightround.engine.scoring import Scorer
+from nightround.scoring.scorer import Scorer
 from tests.support import bundles
 from tests.support.clinic import feed, raised, sessions_of
 from tests.support.daemon import Daemon

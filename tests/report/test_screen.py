@@ -2,15 +2,17 @@ import itertools
 
 import pytest
 
-from nightround.bundle.specs import InputSpec
+from nightround.bundle.inputs import InputSpec
 from nightround.engine import summarise
 from nightround.engine.engine import Engine
-from nightround.engine.scoring import Scorer
+from nightround.engine.figures import Calibration
 from nightround.engine.state import Alarm
+from nightround.engine.summary import RaisedAlarm
 from nightround.report import screen, wording
 from nightround.report.code import decode, encode
-from nightround.report.reading import paper_reading
-from nightround.report.summary import Calibration, Named, RaisedAlarm
+from nightround.report.paper import paper_reading
+from nightround.scoring.scorer import Scorer
+from nightround.stored import Named
 from nightround.vocabulary import AlarmName, Cause, Direction, Level
 from tests.support import bundles
 from tests.support.clinic import feed, sessions_of

@@ -3,8 +3,8 @@ import pytest
 from scipy.special import expit, logit, softmax
 from sklearn.linear_model import LogisticRegression
 
-from nightround.engine.outcomes import OutcomeState, OutcomeTracker
 from nightround.errors import NightroundError
+from nightround.outcomes.tracker import OutcomeState, OutcomeTracker
 from nightround.stats.revision.baseline import OutcomeBaseline
 from nightround.stats.tasks import Task
 

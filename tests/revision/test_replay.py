@@ -8,9 +8,9 @@ import pytest
 from click.testing import CliRunner
 
 from nightround.cli import cli
-from nightround.engine.scoring import Scorer
 from nightround.report import code, screen
-from nightround.report.reading import paper_reading
+from nightround.report.paper import paper_reading
+from nightround.scoring.scorer import Scorer
 from nightround_models.dataset import Dataset
 from nightround_models.replay import replay
 from tests.support import bundles

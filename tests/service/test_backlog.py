@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from nightround.service.backlog import Backlog, Waiting
+from nightround.service.ingest.backlog import Backlog, Waiting
 
 
 def test_a_full_backlog_keeps_a_sample_that_favours_neither_the_early_nor_the_small():

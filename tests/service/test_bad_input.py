@@ -9,10 +9,10 @@ from contextlib import ExitStack, suppress
 import numpy as np
 import pytest
 
-from nightround.engine.admission import Session
 from nightround.engine.engine import Engine
-from nightround.engine.scoring import Scorer
-from nightround.service.reception import MAX_CONNECTIONS
+from nightround.scoring.admission import Session
+from nightround.scoring.scorer import Scorer
+from nightround.service.ingest.server import MAX_CONNECTIONS
 from nightround_client import protocol
 from tests.support import bundles
 from tests.support.daemon import Daemon

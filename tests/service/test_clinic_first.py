@@ -5,7 +5,7 @@ import time
 import numpy as np
 
 from nightround.service.activity import Activity, Phase
-from nightround.service.pace import BURST, SHORTEST_GAP, SUSTAINED_GAP, Pace
+from nightround.service.state.rate_limiter import BURST, SHORTEST_GAP, SUSTAINED_GAP, RateLimiter
 from tests.support.daemon import cpu_seconds, process_status
 from tests.support.traps import records, slow_record
 
@@ -72,7 +72,7 @@ def test_the_quiet_period_starts_again_with_each_session():
 
 
 def test_a_burst_is_saved_at_once_and_a_stream_at_a_slower_pace():
-    pace, times = Pace(), [1000.0]
+    pace, times = RateLimiter(), [1000.0]
     for _ in range(100):
         pace.saved(times[-1])
         times.append(pace.next_save(idle=False))

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from nightround.bundle.specs import OutputSpec
-from nightround.engine.outcome_pairs import read_pairs
 from nightround.errors import NightroundError
-from nightround.service.outcome_file import Chosen, read_outcomes
+from nightround.outcomes.pairs import read_pairs
+from nightround.service.control.outcome_file import Chosen, read_outcomes
 from nightround.service.settings import load_settings
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from nightround.service import memory
+from nightround.service.host import memory
 from tests.support.daemon import megabytes, process_status, wait_until
 from tests.support.traps import records, slow_record
 
@@ -17,7 +17,7 @@ NOBODY = 65534
 HEADER = "Filename Type Size Used Priority\n"
 LAPTOP = """
 import ctypes, pathlib, resource
-from nightround.service import memory
+from nightround.service.host import memory
 memory.SWAPS, memory.CGROUP_ROOT = pathlib.Path("swaps"), pathlib.Path("no-cgroups")
 resource.setrlimit(resource.RLIMIT_MEMLOCK, (65536, 65536))
 ctypes.CDLL(None).capset((ctypes.c_int * 2)(0x20080522, 0), (ctypes.c_int * 6)())
@@ -112,7 +112,7 @@ def test_each_socket_admits_its_own_group_alone(make_daemon):
 
 
 def test_a_failure_in_the_daemon_is_reported_without_its_text(make_daemon):
-    prelude = "from nightround.service.backlog import Backlog; Backlog.add = lambda _, s: int(s.group)"
+    prelude = "from nightround.service.ingest.backlog import Backlog; Backlog.add = lambda _, s: int(s.group)"
     daemon = make_daemon(prelude=prelude).start()
     with daemon.monitor.session("SECRET") as session:
         session.record(*(each[0] for each in records(1)))

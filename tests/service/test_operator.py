@@ -9,8 +9,8 @@ from click.testing import CliRunner
 
 from nightround.cli import cli
 from nightround.report.code import decode
-from nightround.service import desk
-from nightround.service.requests import MAX_CASES
+from nightround.service.control import server as desk
+from nightround.service.control.requests import MAX_CASES
 from tests.support import bundles
 from tests.support.daemon import PATIENCE, Daemon
 from tests.support.traps import faulty_records, records

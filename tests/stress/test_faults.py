@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from nightround.bundle import records
-from nightround.bundle.specs import InputSpec
+from nightround.bundle.inputs import InputSpec
 from nightround.errors import NightroundError
 from nightround_models import stress
 from nightround_models.stress import time_faults

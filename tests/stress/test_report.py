@@ -11,7 +11,7 @@ from click.testing import CliRunner
 from scipy import stats
 
 from nightround.cli import cli
-from nightround.engine.scoring import Scorer
+from nightround.scoring.scorer import Scorer
 from nightround.vocabulary import AlarmName
 from nightround_models import intake
 from nightround_models.recipe import read_recipe

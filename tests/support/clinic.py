@@ -1,6 +1,6 @@
 """Feeds the made-up clinic's patients to an engine, as the daemon would."""
 
-from nightround.engine.admission import Session
+from nightround.scoring.admission import Session
 from tests.support.bundles import certified_output
 
 

@@ -11,10 +11,10 @@ from pathlib import Path
 
 import numpy as np
 
-from nightround.engine.admission import Session
-from nightround.engine.scoring import Scorer
-from nightround.service.keeper import Keeper
+from nightround.scoring.admission import Session
+from nightround.scoring.scorer import Scorer
 from nightround.service.settings import Settings
+from nightround.service.state.writer import StateWriter
 from nightround.stats.tally import merge
 from nightround.store.database import DATABASE_FILE, JOURNAL_SUFFIX
 from tests.support.daemon import megabytes, wait_until
@@ -124,12 +124,12 @@ def live_through(bundle, state, x, outputs, groups, *, days, sessions_a_day):
     """Drives the daemon's own engine and store, with a save each day. Returns the folder's size in bytes."""
     state.mkdir()
     scorer, rng = Scorer(bundle), np.random.default_rng(0)
-    with closing(Keeper(Settings(state=state), bundle, memory_locked=False)) as keeper:
+    with closing(StateWriter(Settings(state=state), bundle, memory_locked=False)) as writer:
         for _ in range(days):
             rows = rng.integers(len(x), size=sessions_a_day)
-            keeper.accounts.engine.receive(sessions_a_day)
+            writer.counters.engine.receive(sessions_a_day)
             scored = scorer.score_sessions([Session(groups[row], [(x[row], outputs[row])]) for row in rows])
-            keeper.accounts.scored(scored, test=False)
-            assert keeper.save()
-            keeper.merge_old_pools()
+            writer.counters.scored(scored, test=False)
+            assert writer.save()
+            writer.merge_old_pools()
     return sum(file.stat().st_size for file in state.iterdir())

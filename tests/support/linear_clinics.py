@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from onnx import TensorProto
 
-from nightround.bundle.specs import InputSpec, OutputSpec
+from nightround.bundle.inputs import InputSpec
+from nightround.bundle.specs import OutputSpec
 from nightround_models.building.familiarity import Familiarity
 from nightround_models.dataset import Dataset
 from nightround_models.training import Budget, Candidate, count_operations, fit_estimators, train_verifiers

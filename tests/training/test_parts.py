@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from scipy.optimize import minimize
 
-from nightround.bundle.specs import InputSpec, OutputSpec
+from nightround.bundle.inputs import InputSpec
+from nightround.bundle.specs import OutputSpec
 from nightround_models.dataset import Dataset
 from nightround_models.training import Candidate, count_operations
 from nightround_models.training.blending import best_blend
@@ -10,9 +11,9 @@ from nightround_models.training.corruptions import CORRUPTIONS
 from nightround_models.training.graph import Graph
 from nightround_models.training.heads import Heads
 from nightround_models.training.layout import Layout, layouts_of
-from nightround_models.training.lessons import Lessons
 from nightround_models.training.network import Network
 from nightround_models.training.simulation import Simulator
+from nightround_models.training.training_set import TrainingSet
 from nightround_models.training.trees import Trees
 from tests.support.linear_clinics import gait_lab, radiology
 
@@ -20,8 +21,8 @@ from tests.support.linear_clinics import gait_lab, radiology
 @pytest.mark.parametrize(
     "fit",
     [
-        lambda lessons, rng: Network.fit(lessons, rng, hidden=(16, 8), steps=600),
-        lambda lessons, rng: Trees.fit(lessons, rng, count=40, leaves=8, rate=0.3, sample=300),
+        lambda training_set, rng: Network.fit(training_set, rng, hidden=(16, 8), steps=600),
+        lambda training_set, rng: Trees.fit(training_set, rng, count=40, leaves=8, rate=0.3, sample=300),
     ],
     ids=["network", "trees"],
 )
@@ -31,7 +32,7 @@ def test_an_exported_learner_answers_as_it_did_in_training(fit):
     inputs, labels = [InputSpec(name="x", shape=(3,))], {"y": 100 + 10 * np.abs(x[:, :1])}
     outputs = [OutputSpec(name="y", kind="regression", width=1, tolerance=1)]
     heads, graph = Heads.fit(outputs, labels), Graph(inputs)
-    learner = fit(Lessons(heads, x, heads.targets(labels)), rng)
+    learner = fit(TrainingSet(heads, x, heads.targets(labels)), rng)
     exported = Candidate("v", heads.export(graph, learner.export(graph, "x"))).load(inputs, outputs)({"x": x})
     assert exported["y"] == pytest.approx(heads.in_units(learner.scores(x))["y"], abs=0.05)
     assert np.abs(exported["y"] - labels["y"]).mean() < 1

@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Iterator, Mapping
-from dataclasses import fields, is_dataclass
+from dataclasses import MISSING, fields, is_dataclass
 from functools import cache
 from itertools import count
 from types import UnionType
@@ -24,9 +24,17 @@ def pack(value: object, compressed: bool = True) -> bytes:
 
 
 def unpack(kind: type[T], packed: bytes) -> T:
-    """Raises NightroundError if a field is missing, as in a bundle that another release built."""
+    return restore(kind, read_arrays(packed))
+
+
+def read_arrays(packed: bytes) -> dict[str, Array]:
     with np.load(io.BytesIO(packed), allow_pickle=False) as arrays:
-        restored: T = _restore(kind, arrays, "")
+        return dict(arrays)
+
+
+def restore(kind: type[T], arrays: Mapping[str, Array]) -> T:
+    """Raises NightroundError if a field without a default is missing."""
+    restored: T = _restore(kind, arrays, "")
     return restored
 
 
@@ -51,7 +59,12 @@ def _restore(kind: Any, arrays: Mapping[str, Array], path: str) -> Any:
         length = next(index for index in count(1) if not present(f"{path}{index}."))  # none is stored empty
         return [_restore(get_args(kind)[0], arrays, f"{path}{index}.") for index in range(length)]
     if isinstance(kind, type) and is_dataclass(kind):
-        return kind(**{name: _restore(hint, arrays, f"{path}{name}.") for name, hint in _hints(kind).items()})
+        stored = [
+            field.name
+            for field in fields(kind)
+            if present(f"{path}{field.name}.") or field.default is field.default_factory is MISSING
+        ]
+        return kind(**{name: _restore(_hints(kind)[name], arrays, f"{path}{name}.") for name in stored})
     if (name := path.removesuffix(".")) not in arrays:
         raise NightroundError(
             f"The bundle lacks `{name}`, so another release of Nightround built it. "

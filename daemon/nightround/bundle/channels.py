@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from nightround.bundle import records
+from nightround.bundle.inputs import InputSpec
 from nightround.bundle.records import Inputs
-from nightround.bundle.specs import InputSpec
 from nightround.stats.arrays import Array, Floats, Ints
 
 MOST_CHANNELS = 256  # per input; more are watched in bands of neighbours, so that a pool stays small
@@ -41,10 +41,10 @@ def is_part_of_image(channel: int, specs: Sequence[InputSpec]) -> bool:
     return sides[0] >= SMALLEST_IMAGE and sides[1] <= WIDEST_IMAGE * sides[0]
 
 
-def measure_traits(inputs: Inputs, specs: Sequence[InputSpec]) -> Floats:
+def channel_statistics(inputs: Inputs, specs: Sequence[InputSpec]) -> Floats:
     """(records, 3, channels): level, spread and missing share. An infinite value gives an infinite share."""
     return records.map_blocks(
-        lambda block: np.concatenate([_traits(block[spec.name], spec) for spec in specs], axis=2), inputs
+        lambda block: np.concatenate([_statistics(block[spec.name], spec) for spec in specs], axis=2), inputs
     )
 
 
@@ -57,7 +57,7 @@ def _band_starts(spec: InputSpec) -> Ints:
     return np.arange(0, count, -(-count // MOST_CHANNELS))
 
 
-def _traits(block: Array, spec: InputSpec) -> Floats:
+def _statistics(block: Array, spec: InputSpec) -> Floats:
     channels, starts = _channel_count(spec), _band_starts(spec)
     if channels > 1 and spec.channel_axis:
         block = np.moveaxis(block, spec.channel_axis + 1, 1)

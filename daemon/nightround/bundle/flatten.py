@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from nightround.bundle import records
+from nightround.bundle.inputs import InputSpec
 from nightround.bundle.records import Inputs
-from nightround.bundle.specs import InputSpec
 from nightround.stats.arrays import Array, Floats
 
 MOST_VALUES = 1024  # per input with several axes; a table keeps all its columns

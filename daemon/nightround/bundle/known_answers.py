@@ -11,9 +11,9 @@ import numpy as np
 
 from nightround.bundle import archive
 from nightround.bundle.ensemble import Ensemble
+from nightround.bundle.inputs import InputSpec
 from nightround.bundle.load import KNOWN_ANSWERS, Bundle
 from nightround.bundle.records import Inputs
-from nightround.bundle.specs import InputSpec
 from nightround.stats.arrays import Array, Floats, Ints
 
 QUESTIONS = 2

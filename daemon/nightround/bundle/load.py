@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from nightround.bundle import archive
+from nightround.bundle import archive, format1
 from nightround.bundle.manifest import RESTORE, Manifest, read_manifest, sha256
 from nightround.bundle.statistics import LabelledReference, Statistics
 from nightround.errors import NightroundError
@@ -25,7 +25,10 @@ class Bundle:
         manifest = read_manifest(folder)
         for name in manifest.files:
             _read_checked(folder, manifest, name)
-        return cls(folder, manifest, archive.unpack(Statistics, _read_checked(folder, manifest, STATISTICS)))
+        arrays = archive.read_arrays(_read_checked(folder, manifest, STATISTICS))
+        if manifest.format == 1:
+            arrays = format1.statistics(arrays)
+        return cls(folder, manifest, archive.restore(Statistics, arrays))
 
     def read(self, name: str) -> bytes:
         """Hashed at each read, so that the bytes in use are the bytes that were built."""

@@ -7,18 +7,20 @@ from typing import Any
 
 from pydantic import Field, ValidationError
 
+from nightround.bundle import format1
 from nightround.bundle.channels import channel_names
-from nightround.bundle.specs import Columns, InputSpec, ModelSpec, OutputSpec, Spec
+from nightround.bundle.inputs import InputSpec
+from nightround.bundle.specs import Columns, ModelSpec, OutputSpec, Spec
 from nightround.errors import NightroundError
 from nightround.stats.tally import SMALLEST_POOL
 from nightround.vocabulary import AlarmName, MeasureKind
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "manifest.json"
 RESTORE = "Copy the bundle again from its source, or rebuild it with `nightround build`."
 
 
-class Measure(Spec):
+class MetricSpec(Spec):
     """One tolerance of the risk file."""
 
     output: str
@@ -47,7 +49,7 @@ class Manifest(Spec):
     columns: Columns
     certified: ModelSpec
     verifiers: tuple[ModelSpec, ...] = Field(min_length=1)
-    measures: tuple[Measure, ...]
+    metrics: tuple[MetricSpec, ...]
     """Each output's error, in the order of the outputs; then any sensitivity and specificity."""
     groups: tuple[str, ...]
     pool: int = Field(ge=SMALLEST_POOL)
@@ -96,7 +98,7 @@ def read_manifest(folder: Path) -> Manifest:
             )
         if content["digest"] != _digest(content):
             raise changed
-        return Manifest.model_validate(content)
+        return Manifest.model_validate(format1.manifest(content) if content["format"] == 1 else content)
     except (ValidationError, ValueError, KeyError, TypeError):
         raise changed from None
 

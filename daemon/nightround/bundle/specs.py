@@ -1,4 +1,4 @@
-"""What a bundle says about its inputs, its outputs and how to call each model."""
+"""What a bundle says about its outputs and how to call each model."""
 
 from collections.abc import Collection
 from contextlib import suppress
@@ -6,7 +6,6 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from nightround.stats.arrays import Array
 from nightround.stats.tasks import Kind, Task
 
 YES_AND_NO = {"yes": "1", "y": "1", "true": "1", "no": "0", "n": "0", "false": "0"}
@@ -14,43 +13,6 @@ YES_AND_NO = {"yes": "1", "y": "1", "true": "1", "no": "0", "n": "0", "false": "
 
 class Spec(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-
-class InputSpec(Spec):
-    """One input of the certified model, without its batch axis."""
-
-    name: str
-    dtype: str = "float32"
-    shape: tuple[int | None, ...]
-    """None marks the one axis along which records may differ in length."""
-    channel_axis: int | None = 0
-    """The axis of columns, sensors or keypoints, along which a suspect is named. None if there is none."""
-    channel_names: tuple[str, ...] = ()
-
-    def fits(self, shape: tuple[int, ...]) -> bool:
-        return len(shape) == len(self.shape) and all(
-            size > 0 and wanted in (None, size) for wanted, size in zip(self.shape, shape, strict=True)
-        )
-
-    def conform(self, record: Array) -> Array | None:
-        """The record in this shape, if it differs only by axes of length one, such as a batch axis."""
-        shape = conformed(record.shape, self.shape)
-        return None if shape is None else record.reshape(shape)
-
-
-def conformed(shape: tuple[int, ...], wanted: tuple[int | None, ...]) -> tuple[int, ...] | None:
-    """`wanted` with its free axes filled in from `shape`, if they differ only by axes of length one."""
-    if 0 in shape:
-        return None
-    if len(shape) == len(wanted) and all(
-        want in (None, size) for want, size in zip(wanted, shape, strict=True)
-    ):
-        return shape
-    sizes = [size for size in shape if size != 1]
-    if len(sizes) != sum(want != 1 for want in wanted):
-        return None
-    filled = tuple(1 if want == 1 else sizes.pop(0) for want in wanted)
-    return filled if all(want in (None, size) for want, size in zip(wanted, filled, strict=True)) else None
 
 
 class OutputSpec(Spec):

@@ -30,7 +30,7 @@ def acknowledge(alarms: tuple[str, ...], reason: str, state: Path | None, in_jso
     Example:
       nightround acknowledge harm novelty --reason "Thermometer set back to Celsius"
     """
-    from nightround.service.requests import send
+    from nightround.service.control.requests import send
 
     reply = send(find_daemon(state).socket, "acknowledge", alarms=alarms, reason=reason)
     click.echo(json.dumps(reply._asdict()) if in_json else reply.message)

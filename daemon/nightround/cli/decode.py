@@ -110,6 +110,6 @@ def read_names(bundle: Path) -> tuple[str, Names]:
         model=manifest.name,
         inputs=manifest.channels,
         groups=manifest.groups,
-        outputs=[measure.output for measure in manifest.measures],
-        units=[units[measure.output] for measure in manifest.measures],
+        outputs=[measure.output for measure in manifest.metrics],
+        units=[units[measure.output] for measure in manifest.metrics],
     )

@@ -40,8 +40,8 @@ def outcomes(
       nightround outcomes march.csv
     """
     from nightround.bundle.manifest import read_manifest
-    from nightround.service.outcome_file import Chosen, read_outcomes
-    from nightround.service.requests import send
+    from nightround.service.control.outcome_file import Chosen, read_outcomes
+    from nightround.service.control.requests import send
 
     daemon = find_daemon(state)
     batch = read_outcomes(file, read_manifest(daemon.bundle), Chosen(output, certified, outcome, group))

@@ -9,7 +9,7 @@ from itertools import compress, pairwise
 import numpy as np
 
 from nightround.bundle.manifest import Manifest
-from nightround.engine import cells
+from nightround.engine import fields
 from nightround.engine.decoys import Decoys, pool_makeup
 from nightround.engine.state import CohortState
 from nightround.stats.alarms import Detector, evidence
@@ -53,13 +53,13 @@ class Cohort:
         self.baseline = baseline
         self.group = group
         self._manifest = manifest
-        self._layout = cells.layout(manifest, subgroup=group is not None)
+        self._layout = fields.layout(manifest, subgroup=group is not None)
         self.size, decoys = pool_makeup(manifest, subgroup=group is not None)
         self._decoys = Decoys(self._cells(baseline.decoys), self._layout, decoys, rng)
 
-        self.tests = cells.sequential_tests(manifest, subgroup=group is not None)
+        self.tests = fields.sequential_tests(manifest, subgroup=group is not None)
         if group is None:
-            self.tests.append(cells.Test(AlarmName.NOVELTY, Level.WATCH))  # judges each pool's traits whole
+            self.tests.append(fields.Test(AlarmName.NOVELTY, Level.WATCH))  # judges each pool's traits whole
         self.detector = Detector.fresh(_sessions_between_false_alarms(self.tests, manifest) / self.size)
 
         self.pools = 0
@@ -71,7 +71,9 @@ class Cohort:
         """Which of its next `count` sessions would fill a pool."""
         return range(self.size - self._sessions - 1, count, self.size)
 
-    def add(self, scores: Scores, groups: Ints, ends: range) -> Iterator[tuple[int, Tally, list[cells.Test]]]:
+    def add(
+        self, scores: Scores, groups: Ints, ends: range
+    ) -> Iterator[tuple[int, Tally, list[fields.Test]]]:
         """Takes its own of these sessions. Yields each pool that closes: its row, and the tests it trips.
 
         Pools close only at `ends`, which are everyone's. A subgroup's that closed at its own last member
@@ -87,7 +89,7 @@ class Cohort:
             yield end, pool, list(compress(self.tests, self.detector.advance(found).tolist()))
 
     def is_odd(self, net: Net) -> bool:
-        return bool(self.baseline.is_odd(net.mean("traits"), net.variance))
+        return bool(self.baseline.is_odd(net.mean("channel_stats"), net.variance))
 
     def net(self, tally: Tally) -> Net:
         sums = tally.sums - self._decoys.expected(tally.decoys) if tally.decoys else tally.sums
@@ -136,15 +138,15 @@ class Cohort:
         nets, view = list(map(self.net, pools)), self._layout.view
         sums = np.array([net.sums for net in nets])
         means = sums / [[net.sessions] for net in nets]
-        harm, others = np.split(view(sums, "evidence"), [len(self._manifest.measures)], axis=1)
+        harm, others = np.split(view(sums, "evidence"), [len(self._manifest.metrics)], axis=1)
         found = [self.baseline.harm_return(harm, view(means, "risk"), view(means, "at_risk")), others]
         if self.group is None:
-            odd = self.baseline.is_odd(view(means, "traits"), np.array([net.variance for net in nets]))
+            odd = self.baseline.is_odd(view(means, "channel_stats"), np.array([net.variance for net in nets]))
             found.append(evidence(odd[:, np.newaxis].astype(float), 0, ODD_POOLS))
         return np.concatenate(found, axis=1)
 
     def _cells(self, scores: Scores) -> Floats:
-        return self._layout.join(cells.fill(scores, self._manifest, self.baseline, self.group is not None))
+        return self._layout.join(fields.fill(scores, self._manifest, self.baseline, self.group is not None))
 
     def _start_pool(self) -> None:
         self._sessions = 0
@@ -171,7 +173,7 @@ class Cohort:
         return pool
 
 
-def _sessions_between_false_alarms(tests: list[cells.Test], manifest: Manifest) -> Floats:
+def _sessions_between_false_alarms(tests: list[fields.Test], manifest: Manifest) -> Floats:
     """An alarm's tests share its budget. The subgroups, which split the sessions, take half of harm's."""
     alarms = [test.alarm for test in tests]
     sharers = [

@@ -26,7 +26,7 @@ def pool_makeup(manifest: Manifest, subgroup: bool) -> tuple[int, int]:
     others = manifest.pool - 1
     if not subgroup:
         return manifest.pool, others
-    counts_the_ill = any(measure.kind is not MeasureKind.ERROR for measure in manifest.measures)
+    counts_the_ill = any(measure.kind is not MeasureKind.ERROR for measure in manifest.metrics)
     return 4 * manifest.pool, (10 if counts_the_ill else 5) * others
 
 
@@ -43,8 +43,8 @@ class Decoys:
         layout.view(self._share, "evidence")[...] = np.log(returns.mean(axis=0))
 
         self._blur = np.zeros(layout.width)
-        if "traits" in layout.shapes:
-            layout.view(self._blur, "traits")[...] = TRAIT_BLUR
+        if "channel_stats" in layout.shapes:
+            layout.view(self._blur, "channel_stats")[...] = TRAIT_BLUR
         # A power of two near one session's deviation, so that whole counts stay whole.
         deviation = np.maximum(reference.std(axis=0), self._blur / TRAIT_BLUR)
         self._step = 2 ** np.ceil(np.log2(np.maximum(deviation, FINEST_STEP)))

@@ -8,16 +8,16 @@ from typing import NamedTuple
 import numpy as np
 
 from nightround.bundle.load import Bundle
-from nightround.engine import summarise
-from nightround.engine.cells import Test
+from nightround.engine import observed, summarise
 from nightround.engine.cohort import Cohort
 from nightround.engine.coverage import Coverage
-from nightround.engine.outcome_pairs import OutcomePairs
-from nightround.engine.outcomes import OutcomeReport, OutcomeTracker
-from nightround.engine.scored import CAUSES, NO_CHANNEL, VERIFIED, Scored
+from nightround.engine.fields import Test
 from nightround.engine.snapshot import Snapshot
 from nightround.engine.state import Alarm, Counts
-from nightround.report.summary import RaisedAlarm, Summary
+from nightround.engine.summary import RaisedAlarm, Summary
+from nightround.outcomes.pairs import OutcomePairs
+from nightround.outcomes.tracker import OutcomeReport, OutcomeTracker
+from nightround.scoring.scored import CAUSES, NO_CHANNEL, VERIFIED, Scored
 from nightround.stats import novelty
 from nightround.stats.tally import Tally
 from nightround.vocabulary import AlarmName, Cause, Direction, Level
@@ -174,7 +174,7 @@ class Engine:
             acknowledged=[name for name in AlarmName if name in self._acknowledged],
             unproven=self._unproven,
             recent=summarise.recent(self.cohorts, self.bundle),
-            calibration=summarise.calibration(self.outcome_reports(), manifest),
+            calibration=observed.calibration(self.outcome_reports(), manifest),
         )
 
     @property
@@ -209,10 +209,10 @@ class Engine:
             strange = latest.mean("unfamiliar") > cohort.baseline.unfamiliar_limit
             alarm.drift = bool(strange or cohort.is_odd(latest))
         else:
-            alarm.channel, trait, rose = novelty.most_moved(
-                cohort.baseline.trait_shift(latest.mean("traits"))
+            alarm.channel, statistic, rose = novelty.most_moved(
+                cohort.baseline.channel_shift(latest.mean("channel_stats"))
             )
-            alarm.direction = DIRECTIONS.get((trait, rose))
+            alarm.direction = DIRECTIONS.get((statistic, rose))
         return alarm
 
     def _raise(self, alarm: Alarm) -> None:

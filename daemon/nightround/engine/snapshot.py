@@ -2,12 +2,13 @@
 
 from pydantic import Field
 
-from nightround.engine.outcomes import OutcomeState
-from nightround.engine.state import Alarm, CohortState, Counts, State
+from nightround.engine.state import Alarm, CohortState, Counts
+from nightround.outcomes.tracker import OutcomeState
+from nightround.stored import Stored
 from nightround.vocabulary import AlarmName
 
 
-class Snapshot(State):
+class Snapshot(Stored):
     counts: Counts = Field(description="Counts of sessions.")
     cohorts: list[CohortState] = Field(description="Everyone, then each subgroup in the bundle's order.")
     alarms: list[Alarm] = Field(description="The alarms that are raised.")

@@ -3,17 +3,14 @@
 The descriptions are shown to the privacy officer by `audit`.
 """
 
-from pydantic import BaseModel, ConfigDict, Field, InstanceOf, NonNegativeInt
+from pydantic import Field, InstanceOf, NonNegativeInt
 
 from nightround.stats.tally import Tally
+from nightround.stored import Stored
 from nightround.vocabulary import AlarmName, Cause, Direction, Level
 
 
-class State(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, hide_input_in_errors=True)
-
-
-class Counts(State):
+class Counts(Stored):
     received: NonNegativeInt = Field(0, description="How many sessions the application has held.")
     verified: NonNegativeInt = Field(0, description="How many of them were checked and entered a pool.")
     dropped: dict[Cause, NonNegativeInt] = Field({}, description="How many went unchecked, by cause.")
@@ -23,7 +20,7 @@ class Counts(State):
         return self.received - self.verified - sum(self.dropped.values())
 
 
-class Alarm(State):
+class Alarm(Stored):
     """Indexes refer to the bundle's lists of measures, outputs, groups and channels."""
 
     name: AlarmName = Field(description="Which alarm is raised.")
@@ -38,7 +35,7 @@ class Alarm(State):
     cause: Cause | None = Field(None, description="Why the monitor could not see.")
 
 
-class CohortState(State):
+class CohortState(Stored):
     """The pools of everyone, or of one subgroup."""
 
     pools: NonNegativeInt = Field(description="How many pools have filled.")

@@ -4,10 +4,10 @@ import os
 import re
 import sys
 from contextlib import suppress
-from datetime import date
 from pathlib import Path
 
 from nightround.report.lease import READABLE_BY_ALL
+from nightround.stored import today
 from nightround.vocabulary import Level
 
 LOG_FILE = "alerts.log"
@@ -16,11 +16,6 @@ MAX_LOG_BYTES = 256 << 10  # about a thousand lines, in each of the two files
 LINE_FORM = re.compile(r"\d{4}-\d\d-\d\d (ALERT \w+:|WATCH \w+:|Acknowledged|The bundle|The database) ")
 SYSLOG_PRIORITIES = {Level.ALERT: 3, Level.WATCH: 4}
 SYSLOG_NOTICE = 5
-
-
-def today() -> str:
-    """Whole days only, since a time would point to a session."""
-    return date.today().isoformat()
 
 
 def tell_journal(sentence: str, level: Level | None = None) -> None:

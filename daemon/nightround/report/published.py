@@ -7,11 +7,12 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import Field, ValidationError
 
+from nightround.engine.summary import Summary
 from nightround.errors import NightroundError
 from nightround.report import screen
 from nightround.report.code import Reading, encode
 from nightround.report.lease import READABLE_BY_ALL, Liveness, liveness
-from nightround.report.summary import Part, Summary
+from nightround.stored import Part
 from nightround.vocabulary import Cause, Level
 
 SUMMARY_FILE = "summary.json"

@@ -1,18 +1,17 @@
 """The technician's screen: within 80 by 24, in plain ASCII. Is it fine, what do I do, what do I write?"""
 
-import math
 import textwrap
 import unicodedata
 from typing import Any
 
+from nightround.engine.summary import Recent, Share, Sudo, Summary
 from nightround.report import wording
 from nightround.report.code import lines_of
-from nightround.report.summary import Calibration, Estimate, Observed, Recent, Share, Sudo, Summary
-from nightround.vocabulary import Level, MeasureKind
+from nightround.report.metric_rows import calibration_rows, estimate_row, row
+from nightround.vocabulary import Level
 
 WIDTH = 76
 HEIGHT = 23  # and one line for the prompt
-LABEL_WIDTH = 27
 NOT_RUNNING = "The monitor is not running, so new sessions go unchecked."
 
 
@@ -59,17 +58,17 @@ def as_json(summary: Summary | None, *, device: int, running: bool, code: str) -
 def figure_rows(recent: Recent, period: str = "recent") -> tuple[list[str], list[str]]:
     """The rows that are always shown, and further ones in order of importance."""
     several = len({estimate.output for estimate in recent.estimates}) > 1
-    worst, *others = (_estimate_row(estimate, several) for estimate in recent.estimates)
+    worst, *others = (estimate_row(estimate, several) for estimate in recent.estimates)
     limit = f"{recent.divergence_limit:.1f}x" if recent.divergence_limit else ""
     rows = [
-        _row("", period, "reference", "limit"),
+        row("", period, "reference", "limit"),
         worst,
-        _row("Verifier divergence", f"{recent.divergence:.1f}x", "1.0x", limit),
+        row("Verifier divergence", f"{recent.divergence:.1f}x", "1.0x", limit),
         _share_row("Unfamiliar inputs", recent.unfamiliar),
     ]
     if recent.sudo:
         rows.append(_sudo_row(recent.sudo))
-    extra = [*(_estimate_row(estimate, several) for estimate in recent.subgroups[:1]), *others]
+    extra = [*(estimate_row(estimate, several) for estimate in recent.subgroups[:1]), *others]
     if recent.disagreement:
         extra.append(_share_row("Verifiers decide otherwise", recent.disagreement))
     return rows, extra
@@ -116,63 +115,18 @@ def _table(summary: Summary) -> tuple[list[str], list[str]]:
         rows[2:2], extra[1:1] = everyone, groups[:1]  # right below the estimates
     count = summary.sessions
     sessions = f"{count.verified} verified, {count.waiting} waiting, {count.dropped} dropped"
-    return [*rows, _row("Sessions", sessions)], extra
-
-
-def _estimate_row(estimate: Estimate, several_outputs: bool) -> str:
-    figures = [estimate.value, estimate.low, estimate.high, estimate.reference, estimate.limit]
-    if estimate.kind is not MeasureKind.ERROR:  # carried as miss rates, but known by their complement
-        figures = [1 - figures[at] for at in (0, 2, 1, 3, 4)]
-    tolerance = estimate.limit - estimate.reference
-    value, low, high, reference, limit = (_number(each, estimate.unit, tolerance) for each in figures)
-    unit = "%" if estimate.unit is None else ""
-    whose = [
-        *([estimate.output] if several_outputs else []),
-        *([f"group {estimate.group.name}"] if estimate.group else []),
-    ]
-    label = f"Est. {estimate.kind}, {', '.join(whose)}" if whose else f"Estimated {estimate.kind}"
-    return _row(
-        label, f"{value}{unit} ({low}-{high})", f"{reference}{unit}", f"{limit}{unit} {estimate.unit or ''}"
-    )
-
-
-def calibration_rows(calibration: Calibration) -> tuple[list[str], list[str]]:
-    """Everyone's rows, and one for each subgroup."""
-
-    def error(seen: Observed) -> str:
-        unit = calibration.unit
-        return f"{seen.observed_error:.0%}" if unit is None else f"{seen.observed_error:.3g} {unit}".rstrip()
-
-    def line(seen: Observed) -> list[str]:
-        return [] if seen.slope is None else [f"slope {seen.slope:.2f}, intercept {seen.intercept:+.2f}"]
-
-    label = f"Observed error, {calibration.output}" if calibration.output else "Observed error"
-    everyone = [_row(label, f"{error(calibration)} lately ({calibration.outcomes} outcomes in all)")]
-    return [*everyone, *(_row("Calibration", text) for text in line(calibration))], [
-        _row(f"Observed error, group {name}", ", ".join([f"{error(seen)} lately", *line(seen)]))
-        for name, seen in calibration.groups.items()
-    ]
+    return [*rows, row("Sessions", sessions)], extra
 
 
 def _sudo_row(sudo: Sudo) -> str:
     label = "In mixed ranges (SUDO)"
     if not sudo.trusted:
-        return _row(label, "cannot be trusted on unfamiliar inputs")
-    return _share_row(label, sudo.mixed) if sudo.mixed else _row(label, "not assessable yet")
+        return row(label, "cannot be trusted on unfamiliar inputs")
+    return _share_row(label, sudo.mixed) if sudo.mixed else row(label, "not assessable yet")
 
 
 def _share_row(label: str, share: Share) -> str:
-    return _row(label, f"{share.recent:.0%}", f"{share.reference:.0%}")
-
-
-def _number(value: float, unit: str | None, tolerance: float) -> str:
-    """In steps of at most a fifth of the tolerance for a percentage, and a twentieth otherwise."""
-    scale, steps = (100, 4.9) if unit is None else (1, 19.9)
-    return f"{value * scale:.{max(0, math.ceil(-math.log10(tolerance * scale / steps)))}f}"
-
-
-def _row(label: str, recent: str, reference: str = "", limit: str = "") -> str:
-    return f"  {label[:LABEL_WIDTH]:<{LABEL_WIDTH}} {recent:<21} {reference:<11} {limit}".rstrip()[:80]
+    return row(label, f"{share.recent:.0%}", f"{share.reference:.0%}")
 
 
 def _wrap(text: str, most_lines: int = 3) -> list[str]:

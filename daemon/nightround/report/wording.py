@@ -2,7 +2,8 @@
 
 from collections.abc import Collection
 
-from nightround.report.summary import Named, RaisedAlarm
+from nightround.engine.summary import RaisedAlarm
+from nightround.stored import Named
 from nightround.vocabulary import AlarmName, Cause, Direction, MeasureKind
 
 CALL = "Call the maker and read out the code."

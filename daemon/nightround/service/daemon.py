@@ -17,19 +17,19 @@ from contextlib import ExitStack, closing, contextmanager, nullcontext
 from nightround.bundle.load import Bundle
 from nightround.errors import NightroundError
 from nightround.report.alert_log import tell_journal
-from nightround.service import memory, systemd
 from nightround.service.activity import Activity, Phase
-from nightround.service.backlog import Backlog
-from nightround.service.desk import Desk
-from nightround.service.keeper import Keeper
-from nightround.service.orders import Orders
-from nightround.service.pace import Pace
-from nightround.service.reception import Reception
+from nightround.service.control.handlers import RequestHandlers
+from nightround.service.control.server import ControlServer
+from nightround.service.host import memory, systemd
+from nightround.service.host.sockets import listening
+from nightround.service.ingest.backlog import Backlog
+from nightround.service.ingest.server import IngestServer
 from nightround.service.schedule import Schedule
 from nightround.service.settings import HOUR, Settings
-from nightround.service.sockets import listening
-from nightround.service.verification import Verification
-from nightround.service.worker import STOP_SIGNALS
+from nightround.service.state.rate_limiter import RateLimiter
+from nightround.service.state.writer import StateWriter
+from nightround.service.verifier.supervisor import Supervisor
+from nightround.service.verifier.worker import STOP_SIGNALS
 from nightround.store.folder import sole_use_of
 from nightround.vocabulary import Cause
 
@@ -51,15 +51,15 @@ def run(settings: Settings) -> None:
         signals = stack.enter_context(_signals())
         stack.enter_context(sole_use_of(settings.state))
         application, operator = stack.enter_context(listening(settings))
-        keeper = stack.enter_context(closing(Keeper(settings, bundle, memory_locked=locked)))
-        Daemon(settings, keeper, application, operator, memory_locked=locked).serve(signals)
+        writer = stack.enter_context(closing(StateWriter(settings, bundle, memory_locked=locked)))
+        Daemon(settings, writer, application, operator, memory_locked=locked).serve(signals)
 
 
 class Daemon:
     def __init__(
         self,
         settings: Settings,
-        keeper: Keeper,
+        writer: StateWriter,
         application: socket.socket,
         operator: socket.socket,
         *,
@@ -67,14 +67,14 @@ class Daemon:
     ) -> None:
         self._settings = settings
         self._memory_locked = memory_locked
-        self._keeper = keeper
-        self._accounts = keeper.accounts
+        self._writer = writer
+        self._counters = writer.counters
         self._activity = Activity(settings.idle_after, time.monotonic())
         self._backlog = Backlog(int(settings.memory_budget_mb * 2**20))
-        self._reception = Reception(application, self._backlog, self._accounts)
-        self._verification = Verification(settings, self._backlog, self._accounts)
-        self._desk = Desk(operator, Orders(keeper).carry_out)
-        self._pace = Pace()
+        self._ingest = IngestServer(application, self._backlog, self._counters)
+        self._supervisor = Supervisor(settings, self._backlog, self._counters)
+        self._control = ControlServer(operator, RequestHandlers(writer).carry_out)
+        self._rate_limiter = RateLimiter()
         self._stop_by = math.inf
 
         self._schedule = Schedule()
@@ -83,13 +83,13 @@ class Daemon:
             min(COVERAGE_CHECK_SECONDS, settings.never_idle_after / 2, settings.silent_after / 2),
             self._check_coverage,
         )
-        self._schedule.every(24 * HOUR, self._verification.request_self_test)
-        self._schedule.every(24 * HOUR, keeper.merge_old_pools)
+        self._schedule.every(24 * HOUR, self._supervisor.request_self_test)
+        self._schedule.every(24 * HOUR, writer.merge_old_pools)
 
     def serve(self, signals: socket.socket) -> None:
-        manifest = self._accounts.engine.bundle.manifest
-        self._keeper.merge_old_pools()  # many devices never run for a whole day
-        self._keeper.save()
+        manifest = self._counters.engine.bundle.manifest
+        self._writer.merge_old_pools()  # many devices never run for a whole day
+        self._writer.save()
         memory.give_back()
         gc.freeze()  # later collections then pass over all that was loaded, and take microseconds
         systemd.notify("READY=1")
@@ -100,48 +100,48 @@ class Daemon:
                     self._hear(set(signals.recv(64)))
                 self._attend()
         finally:
-            self._verification.stop()
-        self._accounts.dropped(self._backlog.clear(), Cause.SHUT_DOWN)
-        self._keeper.save()
+            self._supervisor.stop()
+        self._counters.dropped(self._backlog.clear(), Cause.SHUT_DOWN)
+        self._writer.save()
         tell_journal("Stopped.")
 
     def _sleep(self, signals: socket.socket) -> set[int]:
         poll = select.poll()
-        for source in (self._reception, self._desk, signals):
+        for source in (self._ingest, self._control, signals):
             poll.register(source, select.POLLIN)
-        may_verify = self._activity.phase is Phase.VERIFYING and not self._reception.has_callers()
-        if worker := self._verification.prepare() if may_verify else None:
+        may_verify = self._activity.phase is Phase.VERIFYING and not self._ingest.has_callers()
+        if worker := self._supervisor.prepare() if may_verify else None:
             poll.register(*worker.awaited)
         alarms = [self._schedule.wakes_at, self._activity.quiet_ends, self._save_at, self._stop_by]
-        alarms += [self._verification.wakes_at] * may_verify
+        alarms += [self._supervisor.wakes_at] * may_verify
         with worker.running() if worker else nullcontext():
             events = poll.poll(max(0.0, min(alarms) - time.monotonic()) * 1000)
         return {descriptor for descriptor, _ in events}
 
     def _attend(self) -> None:
-        if self._reception.serve():
+        if self._ingest.serve():
             self._activity.connected()
-        self._verification.collect()
-        if self._desk.serve():
+        self._supervisor.collect()
+        if self._control.serve():
             memory.give_back()
         self._schedule.run_due()
         now = time.monotonic()
-        self._activity.update(now, connections=self._reception.connections, backlog=bool(self._backlog))
+        self._activity.update(now, connections=self._ingest.connections, backlog=bool(self._backlog))
         if now >= self._save_at:
-            self._keeper.save()
-            self._pace.saved(time.monotonic())
+            self._writer.save()
+            self._rate_limiter.saved(time.monotonic())
             if self._activity.phase is Phase.IDLE:
                 memory.give_back()
 
     @property
     def _save_at(self) -> float:
         idle = self._activity.phase is Phase.IDLE
-        return self._pace.next_save(idle=idle) if self._accounts.changed else math.inf
+        return self._rate_limiter.next_save(idle=idle) if self._counters.changed else math.inf
 
     def _hear(self, signals: set[int]) -> None:
         if signal.SIGCONT in signals:
-            self._keeper.was_seen_down()
-            if worker := self._verification.worker:  # a shell's `fg` continues it too
+            self._writer.was_seen_down()
+            if worker := self._supervisor.worker:  # a shell's `fg` continues it too
                 worker.hold()
         if signals.intersection(STOP_SIGNALS):
             self._begin_stopping()
@@ -155,18 +155,18 @@ class Daemon:
     def _is_done(self) -> bool:
         if self._stop_by == math.inf:
             return False
-        return time.monotonic() >= self._stop_by or not (self._backlog or self._reception.has_callers())
+        return time.monotonic() >= self._stop_by or not (self._backlog or self._ingest.has_callers())
 
     def _heartbeat(self) -> None:
-        self._keeper.heartbeat()
+        self._writer.heartbeat()
         systemd.notify("WATCHDOG=1")
 
     def _check_coverage(self) -> None:
         now, settings = time.monotonic(), self._settings
         if now - self._activity.last_idle > settings.never_idle_after and self._activity.is_held_back:
-            self._accounts.blind(Cause.NEVER_IDLE)
-        elif now - self._accounts.silent_since > settings.silent_after:
-            self._accounts.blind(Cause.SILENT)
+            self._counters.blind(Cause.NEVER_IDLE)
+        elif now - self._counters.silent_since > settings.silent_after:
+            self._counters.blind(Cause.SILENT)
         # Swap may have been turned on since the start.
         memory.refuse_swap(locked=self._memory_locked, public_data=settings.public_data)
 

@@ -15,7 +15,7 @@ UNFAMILIAR_SHARE = 0.01  # of the reference, by definition
 # Every hospital differs a little from the reference. Below these, a difference is no news.
 DIVERGENCE_MULTIPLE = 1.5
 EXTRA_UNFAMILIAR = 0.1
-TRAIT_SHIFT = 0.5  # standard deviations
+CHANNEL_SHIFT = 0.5  # standard deviations
 MISMATCHED = 0.02  # in half precision, a tree now and then takes the other branch
 ODD_POOLS = 0.05  # the most that chance may give while no trait has shifted by more than TRAIT_SHIFT
 
@@ -46,9 +46,9 @@ class Baseline:
     disagreement: Floats
     unfamiliar: float
     unfamiliar_limit: float
-    trait_mean: Floats
-    trait_scale: Floats
-    trait_design_effect: float
+    channel_mean: Floats
+    channel_scale: Floats
+    channel_design_effect: float
 
     @classmethod
     def fit(
@@ -85,9 +85,9 @@ class Baseline:
             unfamiliar=unfamiliar,
             # With nothing seen among n subjects, a share of 3 / n is still plausible at 95%.
             unfamiliar_limit=unfamiliar + EXTRA_UNFAMILIAR + 3 / subjects,
-            trait_mean=scores.traits.mean(axis=0),
-            trait_scale=np.maximum(scores.traits.std(axis=0), 1),
-            trait_design_effect=float(design_effect(scores.traits[:, LEVEL], subject).mean()),
+            channel_mean=scores.channel_stats.mean(axis=0),
+            channel_scale=np.maximum(scores.channel_stats.std(axis=0), 1),
+            channel_design_effect=float(design_effect(scores.channel_stats[:, LEVEL], subject).mean()),
         )
 
     def harm_evidence(self, scores: Scores) -> Floats:
@@ -109,16 +109,18 @@ class Baseline:
         return found / self.divergence_design_effect[:, np.newaxis]
 
     def unfamiliar_evidence(self, scores: Scores) -> Floats:
-        return evidence(scores.unfamiliar[:, np.newaxis], 0, self.unfamiliar_limit) / self.trait_design_effect
+        return (
+            evidence(scores.unfamiliar[:, np.newaxis], 0, self.unfamiliar_limit) / self.channel_design_effect
+        )
 
-    def trait_shift(self, mean_traits: Floats) -> Floats:
-        return (mean_traits - self.trait_mean) / self.trait_scale
+    def channel_shift(self, mean_stats: Floats) -> Floats:
+        return (mean_stats - self.channel_mean) / self.channel_scale
 
-    def is_odd(self, mean_traits: Floats, variance: Floats | float) -> Bools:
+    def is_odd(self, mean_stats: Floats, variance: Floats | float) -> Bools:
         """Whether a pool's traits, whose means have this variance by chance, have clearly shifted.
 
         This catches a sensor that is stuck or absent, whose records each look plausible alone.
         """
-        quantile = NormalDist().inv_cdf(1 - ODD_POOLS / (2 * self.trait_mean.size))
-        reach = TRAIT_SHIFT + quantile * (variance * self.trait_design_effect + 1 / self.subjects) ** 0.5
-        return np.asarray(np.abs(self.trait_shift(mean_traits)).max(axis=(-2, -1)) > reach)
+        quantile = NormalDist().inv_cdf(1 - ODD_POOLS / (2 * self.channel_mean.size))
+        reach = CHANNEL_SHIFT + quantile * (variance * self.channel_design_effect + 1 / self.subjects) ** 0.5
+        return np.asarray(np.abs(self.channel_shift(mean_stats)).max(axis=(-2, -1)) > reach)

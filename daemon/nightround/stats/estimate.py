@@ -17,7 +17,7 @@ BOUND = 4.0  # in units of `unit`; only the verifiers' verdict may grow beyond i
 
 
 @dataclass(frozen=True)
-class Signs:
+class Features:
     """What a record shows of the certified model's error. The first sign is the verifiers' own verdict."""
 
     blend: Floats
@@ -41,18 +41,18 @@ class Signs:
             BOUND * self.unit,
         )
         strange = np.tanh(np.maximum(novelty / self.familiar - 1, 0))
-        signs = [verdict, np.minimum(verdict, self.unit), doubt, shared_doubt, objection, gap, discord]
-        signs += [strange * bounded, strange * doubt, strange * self.unit]
+        features = [verdict, np.minimum(verdict, self.unit), doubt, shared_doubt, objection, gap, discord]
+        features += [strange * bounded, strange * doubt, strange * self.unit]
         if task.kind == "classification":
             # Sensitivity and specificity need the error to be right for each answer, not only overall.
             decided = task.decide(certified)
-            signs += [self.unit * (decided == answer) for answer in range(certified.shape[1])]
-        return np.column_stack(signs)
+            features += [self.unit * (decided == answer) for answer in range(certified.shape[1])]
+        return np.column_stack(features)
 
 
 @dataclass(frozen=True)
 class ErrorModel:
-    signs: Signs
+    features: Features
     weights: Floats
     intercept: float
     floor: float
@@ -67,13 +67,13 @@ class ErrorModel:
     """What it gains for each unit of rise."""
     own_error_unfamiliar: float
     """What it gains, upwards only, where all inputs are unfamiliar and the verifiers may be as lost."""
-    luck: float
+    residual_sd: float
     """The standard deviation of one session's loss about its expected loss."""
 
     def expected_loss(self, task: Task, certified: Floats, verifiers: Floats, novelty: Floats) -> Floats:
         """Per record, from predictions (records, width) and (verifiers, records, width)."""
-        signs = self.signs.read(task, certified, verifiers, novelty)
-        return np.asarray(np.clip(self.intercept + signs @ self.weights, self.floor, self.ceiling))
+        features = self.features.read(task, certified, verifiers, novelty)
+        return np.asarray(np.clip(self.intercept + features @ self.weights, self.floor, self.ceiling))
 
     def interval(
         self, mean: float, standard_error: float, sessions: float = math.inf, unfamiliar: float = 0.0
@@ -83,7 +83,7 @@ class ErrorModel:
         It holds both for the error in the long run and, given their number, for that of these very sessions.
         `unfamiliar` is the share of them whose inputs were.
         """
-        sampling = max(standard_error, self.luck / math.sqrt(sessions))
+        sampling = max(standard_error, self.residual_sd / math.sqrt(sessions))
         own = math.hypot(self.own_error, self.own_error_growth * abs(mean - self.level))
         below = math.hypot(sampling, self.level_error, own)
         above = math.hypot(below, self.own_error_unfamiliar * unfamiliar)

@@ -14,7 +14,7 @@ from nightround.stats.arrays import Bools, Floats
 LEVEL, SPREAD, MISSING = range(3)
 QUANTILES = np.array([0, 0.005, 0.02, *np.linspace(0.05, 0.95, 19), 0.98, 0.995, 1])
 FAR_OUT = 10.0  # standard deviations beyond the known range, past which all values are equally strange
-TRAIT_LIMIT = 4.0
+CHANNEL_STAT_LIMIT = 4.0
 SMALLEST_DEVIATION = 0.25  # keeps a nearly constant trait from magnifying noise
 SHRINKAGE = 0.1
 
@@ -33,25 +33,27 @@ class Novelty:
     typical_distance: float
 
     @classmethod
-    def fit(cls, traits: Floats) -> "Novelty":
-        curves = np.array([[_bell_curve(values) for values in traits[:, kind].T] for kind in (LEVEL, SPREAD)])
-        single = np.asarray(np.isnan(traits[:, SPREAD]).all(axis=0))
+    def fit(cls, channel_stats: Floats) -> "Novelty":
+        curves = np.array(
+            [[_bell_curve(values) for values in channel_stats[:, kind].T] for kind in (LEVEL, SPREAD)]
+        )
+        single = np.asarray(np.isnan(channel_stats[:, SPREAD]).all(axis=0))
         draft = cls(curves[:, :, 0], curves[:, :, 1], single, np.zeros(1), np.ones(1), np.ones(1), 1.0)
-        shaped = draft._bell_shaped(traits)
+        shaped = draft._bell_shaped(channel_stats)
         draft = replace(
             draft, mean=shaped.mean(axis=0), deviation=np.maximum(shaped.std(axis=0), SMALLEST_DEVIATION)
         )
-        points = draft._points(draft.standardise(traits))
+        points = draft._points(draft.standardise(channel_stats))
         count, width = points.shape
         shrinkage = max(SHRINKAGE, width / (width + count))
         covariance = (1 - shrinkage) * points.T @ points / count + shrinkage * np.eye(width)
         draft = replace(draft, whitening=np.linalg.inv(np.linalg.cholesky(covariance)).T)
-        typical = float(np.median(draft.score(draft.standardise(traits))))
+        typical = float(np.median(draft.score(draft.standardise(channel_stats))))
         return replace(draft, typical_distance=max(typical, 1.0))
 
-    def standardise(self, traits: Floats) -> Floats:
+    def standardise(self, channel_stats: Floats) -> Floats:
         """Each trait in standard deviations from its known mean."""
-        return (self._bell_shaped(traits) - self.mean) / self.deviation
+        return (self._bell_shaped(channel_stats) - self.mean) / self.deviation
 
     def score(self, standardised: Floats) -> Floats:
         """Mahalanobis distance per record, where 1 is typical."""
@@ -63,12 +65,12 @@ class Novelty:
         varied = standardised[:, SPREAD][:, ~self.single]
         return np.hstack([standardised[:, LEVEL], varied, standardised[:, MISSING]])
 
-    def _bell_shaped(self, traits: Floats) -> Floats:
-        shaped = traits.copy()
+    def _bell_shaped(self, channel_stats: Floats) -> Floats:
+        shaped = channel_stats.copy()
         for channel, single in enumerate(self.single):
             for kind in (LEVEL,) if single else (LEVEL, SPREAD):
                 curve = self.knots[kind, channel], self.normal_scores[kind, channel]
-                shaped[:, kind, channel] = np.interp(traits[:, kind, channel], *curve)
+                shaped[:, kind, channel] = np.interp(channel_stats[:, kind, channel], *curve)
         np.copyto(shaped[:, SPREAD], np.abs(shaped[:, LEVEL]), where=self.single)
         shaped[np.isnan(shaped)] = 0
         return shaped
@@ -80,8 +82,8 @@ def most_moved(shift: Floats) -> tuple[int, int, bool]:
     size[MISSING] = shift[MISSING]  # fewer gaps are no fault
     channel = int(size.max(axis=0).argmax())
     # Leaving the range, or vanishing, also changes the spread; name the plainer cause.
-    trait = int((size[:, channel] * [2, 1, 3]).argmax())
-    return channel, trait, bool(shift[trait, channel] > 0)
+    statistic = int((size[:, channel] * [2, 1, 3]).argmax())
+    return channel, statistic, bool(shift[statistic, channel] > 0)
 
 
 def _bell_curve(values: Floats) -> tuple[Floats, Floats]:

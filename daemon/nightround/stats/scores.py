@@ -20,7 +20,7 @@ class Scores:
     """Per output, whether the verifiers would have decided differently."""
     unfamiliar: Floats
     mismatch: Floats
-    traits: Floats
+    channel_stats: Floats
     """(3, channels), standardised."""
     sudo: Floats
     """(3, ranges): weight, discrepancy and squared discrepancy in each range of probability."""

@@ -12,10 +12,10 @@ from nightround.bundle.manifest import Manifest
 from nightround.engine.engine import ClosedPool
 from nightround.engine.snapshot import Snapshot
 from nightround.errors import NightroundError
-from nightround.report.alert_log import today
 from nightround.stats.tally import merge
 from nightround.store import rows, schema
 from nightround.store.rows import Device
+from nightround.stored import today
 
 DATABASE_FILE = "nightround.db"
 JOURNAL_SUFFIX = "-journal"

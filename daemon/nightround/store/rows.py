@@ -10,16 +10,16 @@ from pydantic import NonNegativeInt
 from pydantic_core import to_json
 
 from nightround.bundle.manifest import Manifest
-from nightround.engine.cells import describe
+from nightround.engine.fields import describe
 from nightround.engine.snapshot import Snapshot
-from nightround.engine.state import State
 from nightround.stats.tally import Tally
+from nightround.stored import Stored
 
 SUM_TYPE = "<f8"
 TALLY_KEYS = {"sessions", "decoys", "sums"}
 
 
-class Device(State):
+class Device(Stored):
     """What outlasts a change of bundle."""
 
     serial: NonNegativeInt = 0

@@ -14,7 +14,7 @@ from nightround_models import intake
 from nightround_models.building import folder
 from nightround_models.building.familiarity import Familiarity
 from nightround_models.building.fitting import fit_statistics
-from nightround_models.building.measures import observed_measures
+from nightround_models.building.metrics import observed_metrics
 from nightround_models.building.models import Models, gather_models
 from nightround_models.recipe import Recipe
 from nightround_models.training import fit_estimators
@@ -79,7 +79,7 @@ def _manifest(recipe: Recipe, materials: intake.Materials, models: Models) -> Ma
         columns=materials.columns,
         certified=models.certified,
         verifiers=models.verifiers,
-        measures=observed_measures(
+        metrics=observed_metrics(
             materials.outputs, models.predict(materials.reference.inputs), materials.reference
         ),
         groups=recipe.groups,

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from pathlib import PurePosixPath
 from typing import Any
 
-from nightround.bundle.manifest import Measure
+from nightround.bundle.manifest import MetricSpec
 from nightround.bundle.specs import OutputSpec
 from nightround.vocabulary import MeasureKind
 from nightround_models.building.assemble import Built
@@ -24,7 +24,7 @@ def as_json(built: Built) -> dict[str, Any]:
         "verifiers": [verifier.file for verifier in manifest.verifiers],
         "measures": [
             {**measure.model_dump(mode="json"), "detects": asdict(harm_power(built.bundle, index))}
-            for index, measure in enumerate(manifest.measures)
+            for index, measure in enumerate(manifest.metrics)
         ],
         "notes": built.notes,
     }
@@ -41,7 +41,7 @@ def as_text(built: Built) -> str:
     if manifest.groups:
         sizes = (f"{name} ({count} subjects)" for name, count in _group_sizes(built).items())
         lines.append(f"Groups     {', '.join(sizes)}")
-    for index, measure in enumerate(manifest.measures):
+    for index, measure in enumerate(manifest.metrics):
         output = manifest.outputs[manifest.output_index(measure.output)]
         lines += [
             "",
@@ -55,7 +55,7 @@ def as_text(built: Built) -> str:
     return "\n".join([*lines, "", "Next, `nightround stress` shows which faults this bundle catches."])
 
 
-def _measure_lines(measure: Measure, output: OutputSpec, power: Power, several: bool) -> list[str]:
+def _measure_lines(measure: MetricSpec, output: OutputSpec, power: Power, several: bool) -> list[str]:
     def amount(value: float) -> str:
         return f"{value:.3g} {output.unit}".strip() if output.kind == "regression" else f"{value:.1%}"
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nightround.bundle.channels import input_of_channel, measure_traits
+from nightround.bundle.channels import channel_statistics, input_of_channel
+from nightround.bundle.inputs import InputSpec
 from nightround.bundle.records import Inputs
-from nightround.bundle.specs import InputSpec
 from nightround.stats.arrays import Bools, Floats
 from nightround.stats.baseline import UNFAMILIAR_SHARE
 from nightround.stats.novelty import MISSING, Novelty
@@ -20,7 +20,7 @@ class Familiarity:
     specs: tuple[InputSpec, ...]
     novelty: Novelty
     may_be_missing: Bools
-    reference_traits: Floats
+    reference_stats: Floats
     reference_scores: Floats
     """Each by a fit that never saw the record's subject."""
     optimism: float
@@ -28,17 +28,19 @@ class Familiarity:
 
     @classmethod
     def fit(cls, specs: tuple[InputSpec, ...], reference: Dataset, train: Dataset | None) -> "Familiarity":
-        measured = measure_traits(reference.inputs, specs)
-        known = measure_traits(train.inputs, specs) if train else measured
+        measured = channel_statistics(reference.inputs, specs)
+        known = channel_statistics(train.inputs, specs) if train else measured
         novelty = Novelty.fit(known)
-        traits = novelty.standardise(measured)
-        scores = novelty.score(traits)
+        channel_stats = novelty.standardise(measured)
+        scores = novelty.score(channel_stats)
         typical = np.median(scores)
         if not train:
             for held in number_in_order(reference.subject) % FOLDS == np.arange(FOLDS)[:, np.newaxis]:
                 others = Novelty.fit(measured[~held])
-                traits[held] = others.standardise(measured[held])
-                scores[held] = others.score(traits[held]) * others.typical_distance / novelty.typical_distance
+                channel_stats[held] = others.standardise(measured[held])
+                scores[held] = (
+                    others.score(channel_stats[held]) * others.typical_distance / novelty.typical_distance
+                )
 
         gaps = (measured[:, MISSING] > 0).any(axis=0) | (known[:, MISSING] > 0).any(axis=0)
         # A table's columns are different things. Where one keypoint of a pose can be hidden, so can any.
@@ -48,7 +50,7 @@ class Familiarity:
             specs,
             novelty,
             may_be_missing,
-            traits,
+            channel_stats,
             scores,
             float(np.median(scores) / typical) if typical else 1.0,
         )
@@ -60,5 +62,5 @@ class Familiarity:
     def score(self, inputs: Inputs) -> Floats:
         """For the reference and for altered copies of it."""
         return self.optimism * self.novelty.score(
-            self.novelty.standardise(measure_traits(inputs, self.specs))
+            self.novelty.standardise(channel_statistics(inputs, self.specs))
         )

@@ -9,9 +9,9 @@ from nightround.bundle.ensemble import Answers, Ensemble
 from nightround.bundle.manifest import Manifest
 from nightround.bundle.specs import OutputSpec
 from nightround.bundle.statistics import LabelledReference, Scales, Statistics, SudoScale
-from nightround.engine.admission import NO_GROUP
-from nightround.engine.record_scores import Findings, score_records, sudo_values
 from nightround.errors import NightroundError
+from nightround.scoring.admission import NO_GROUP
+from nightround.scoring.records import Findings, score_records, sudo_values
 from nightround.stats.arrays import Floats, Ints
 from nightround.stats.baseline import Baseline
 from nightround.stats.estimate import ErrorModel
@@ -71,7 +71,7 @@ def fit_statistics(
         sudo=sudo,
     )
     findings = Findings(
-        answers, answers.certified, familiarity.reference_traits, familiarity.reference_scores, features
+        answers, answers.certified, familiarity.reference_stats, familiarity.reference_scores, features
     )
     scores = score_records(findings, manifest, scales).by_session(reference.session)
     group = np.full(len(reference), NO_GROUP)
@@ -110,16 +110,16 @@ def _baselines(
     cohorts = [np.full(len(group), True), *(group == index for index in range(len(manifest.groups)))]
     least_risk = [
         scales.error_models[index].floor if measure.kind is MeasureKind.ERROR else 0.0
-        for index, measure in enumerate(manifest.measures)
+        for index, measure in enumerate(manifest.metrics)
     ]
     return [
         Baseline.fit(
             scores[members],
             subject[members],
-            tolerances=np.array([measure.tolerance for measure in manifest.measures]),
+            tolerances=np.array([measure.tolerance for measure in manifest.metrics]),
             least_risk=np.array(least_risk),
             least_divergence=least_divergence(scales),
-            harm_tests=len(cohorts) * len(manifest.measures),
+            harm_tests=len(cohorts) * len(manifest.metrics),
             rng=rng,
         )
         for members in cohorts
@@ -128,10 +128,10 @@ def _baselines(
 
 def _check_harm_can_be_raised(baselines: list[Baseline], manifest: Manifest, scales: Scales) -> None:
     """Else a device would say OK of a model that is always wrong."""
-    worst = [scales.error_models[manifest.output_index(each.output)].ceiling for each in manifest.measures]
+    worst = [scales.error_models[manifest.output_index(each.output)].ceiling for each in manifest.metrics]
     for group, baseline in zip([None, *manifest.groups], baselines, strict=True):
         room = (worst - baseline.harm_above) * baseline.decoys.at_risk.mean(axis=0)
-        for measure in compress(manifest.measures, room <= baseline.harm_allowance):
+        for measure in compress(manifest.metrics, room <= baseline.harm_allowance):
             whom = f" in group {group!r}" if group else ""
             raise NightroundError(
                 f"With {baseline.subjects} subjects in the reference{whom} and a tolerance of "

@@ -29,7 +29,7 @@ class Power:
 
 
 def harm_power(bundle: Bundle, measure: int) -> Power:
-    tolerance = bundle.manifest.measures[measure].tolerance
+    tolerance = bundle.manifest.metrics[measure].tolerance
     threshold = Engine(bundle).cohorts[0].detector.thresholds[measure]
 
     def detection(tolerances: float) -> Detection:

@@ -24,7 +24,7 @@ def replay(bundle: Path, files: tuple[Path, ...], outcomes: bool, as_json: bool)
       nightround replay bundle other-hospital.npz
     """
     from nightround.bundle.load import Bundle
-    from nightround.engine.scoring import Scorer
+    from nightround.scoring.scorer import Scorer
     from nightround_models import intake
     from nightround_models.replay import replay as run
 
@@ -39,14 +39,14 @@ def replay(bundle: Path, files: tuple[Path, ...], outcomes: bool, as_json: bool)
 
 
 def _as_text(file: Path, result: "Replayed") -> str:
-    from nightround.report import screen, wording
+    from nightround.report import metric_rows, screen, wording
 
     summary = result.summary
     lines = [f"{file}: {summary.level(running=True)}, {summary.sessions.received} sessions"]
     if result.whole:
         lines += [row for rows in screen.figure_rows(result.whole, "whole file") for row in rows]
     if summary.calibration:
-        lines += [row for rows in screen.calibration_rows(summary.calibration) for row in rows]
+        lines += [row for rows in metric_rows.calibration_rows(summary.calibration) for row in rows]
     raised = [alarm.name for alarm in summary.alarms]
     notes = [
         *(

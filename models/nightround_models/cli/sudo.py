@@ -68,7 +68,7 @@ def sudo(bundle: Path, file: Path, plot: Path | None, as_json: bool, **settings:
       nightround sudo bundle other-hospital.npz --plot sudo.png
     """
     from nightround.bundle.load import Bundle
-    from nightround.engine.scoring import Scorer
+    from nightround.scoring.scorer import Scorer
     from nightround_models import intake
     from nightround_models.sudo import describe
     from nightround_models.sudo.field import examine

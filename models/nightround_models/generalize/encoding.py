@@ -11,8 +11,8 @@ from math import prod
 import numpy as np
 from onnx import TensorProto
 
+from nightround.bundle.inputs import InputSpec
 from nightround.bundle.records import Inputs
-from nightround.bundle.specs import InputSpec
 from nightround.stats.arrays import Array, Floats
 from nightround_models.generalize.network import Network
 from nightround_models.training.frontend import channels_first

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from nightround.bundle.specs import InputSpec, plain
+from nightround.bundle.inputs import InputSpec
+from nightround.bundle.specs import plain
 from nightround.errors import NightroundError
 from nightround.stats.arrays import Array, Bools, Floats
 from nightround.stats.tasks import Kind

@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 import jax
 import numpy as np
 
-from nightround.bundle.specs import InputSpec, OutputSpec, plain
+from nightround.bundle.inputs import InputSpec
+from nightround.bundle.specs import OutputSpec, plain
 from nightround.errors import NightroundError
 from nightround.stats.arrays import Floats, Ints
 from nightround_models.dataset import Dataset

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from nightround.bundle.specs import Columns, InputSpec
+from nightround.bundle.inputs import InputSpec
+from nightround.bundle.specs import Columns
 from nightround.tables import fold
 from nightround_models.intake.inputs import describe_shape
 from nightround_models.intake.survey import FoundOutput, Survey

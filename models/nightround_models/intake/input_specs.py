@@ -6,7 +6,8 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from nightround.bundle.specs import Columns, InputSpec, conformed
+from nightround.bundle.inputs import InputSpec, conformed
+from nightround.bundle.specs import Columns
 from nightround.errors import NightroundError
 from nightround.tables import fold
 from nightround_models.intake.export import Export, Port

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from nightround.bundle import records
-from nightround.bundle.specs import Columns, InputSpec, conformed
+from nightround.bundle.inputs import InputSpec, conformed
+from nightround.bundle.specs import Columns
 from nightround.errors import NightroundError
 from nightround.stats.arrays import Array, Ints
 from nightround.tables import fold

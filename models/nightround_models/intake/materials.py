@@ -8,18 +8,19 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from nightround.bundle.inputs import InputSpec
 from nightround.bundle.runtime import Model
-from nightround.bundle.specs import Columns, InputSpec, ModelSpec, OutputSpec
+from nightround.bundle.specs import Columns, ModelSpec, OutputSpec
 from nightround.errors import NightroundError
 from nightround.tables import fold
 from nightround_models.dataset import Dataset, number_in_order
 from nightround_models.intake import checks
+from nightround_models.intake.datasets import all_labels, with_identities
 from nightround_models.intake.export import Export
 from nightround_models.intake.files import DataFile, Sheet, listed, open_data
 from nightround_models.intake.input_specs import settle_inputs
 from nightround_models.intake.inputs import describe_shape, read_inputs, spare_columns
 from nightround_models.intake.naming import open_reference, require_named
-from nightround_models.intake.reading import all_labels, with_identities
 from nightround_models.intake.sources import certified_output, evident_positive, verifier_output
 from nightround_models.intake.trial import Trial, try_export
 

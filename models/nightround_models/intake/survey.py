@@ -7,20 +7,21 @@ from pathlib import Path
 
 import numpy as np
 
+from nightround.bundle.inputs import InputSpec
 from nightround.bundle.records import Inputs
 from nightround.bundle.runtime import Model
-from nightround.bundle.specs import Columns, InputSpec, OutputSource, OutputSpec, match_classes, plain
+from nightround.bundle.specs import Columns, OutputSource, OutputSpec, match_classes, plain
 from nightround.errors import NightroundError
 from nightround.stats.arrays import Array
 from nightround.stats.tasks import Kind
 from nightround.tables import fold, is_missing
 from nightround_models.dataset import Dataset
+from nightround_models.intake.datasets import with_identities
 from nightround_models.intake.export import Export
 from nightround_models.intake.files import Arrays, DataFile, Sheet, listed, open_data
 from nightround_models.intake.input_specs import settle_inputs
 from nightround_models.intake.inputs import read_inputs, spare_columns
 from nightround_models.intake.naming import USUAL_NAMES, usual_name
-from nightround_models.intake.reading import with_identities
 from nightround_models.intake.sources import are_probabilities, evident_positive
 from nightround_models.intake.trial import Trial, try_export
 from nightround_models.recipe import InputKeys

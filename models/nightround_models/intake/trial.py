@@ -7,10 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from nightround.bundle import records
+from nightround.bundle.inputs import InputSpec
 from nightround.bundle.outputs import PROBABILITY_SLACK
 from nightround.bundle.records import Inputs
 from nightround.bundle.runtime import as_array, as_fed
-from nightround.bundle.specs import InputSpec, ModelSpec, OutputSource
+from nightround.bundle.specs import ModelSpec, OutputSource
 from nightround.errors import NightroundError
 from nightround.stats.arrays import Array
 from nightround_models.intake.export import Export, Port

@@ -8,10 +8,10 @@ import numpy as np
 from nightround.bundle.load import Bundle
 from nightround.bundle.outputs import well_formed
 from nightround.bundle.records import Inputs
-from nightround.engine.scored import Scored
-from nightround.engine.scoring import Scorer
+from nightround.scoring.scored import Scored
+from nightround.scoring.scorer import Scorer
 from nightround.stats.arrays import Floats, Ints
-from nightround_models.building.measures import true_rate
+from nightround_models.building.metrics import true_rate
 from nightround_models.dataset import Dataset
 from nightround_models.replay import Replayed, replay_scored, session_groups
 from nightround_models.stress.shift import UNCHANGED, Shift
@@ -41,7 +41,7 @@ class Bench:
         outputs = {output.name: output for output in self.manifest.outputs}
         return [
             true_rate(measure.kind, outputs[measure.output], answers[measure.output], data, shift.weights)
-            for measure in self.manifest.measures
+            for measure in self.manifest.metrics
         ]
 
     def score(self, inputs: Inputs) -> Scored:

@@ -8,9 +8,9 @@ from typing import TypeAlias
 import numpy as np
 
 from nightround.bundle import records
+from nightround.bundle.inputs import InputSpec
 from nightround.bundle.records import Inputs
 from nightround.bundle.runtime import as_fed
-from nightround.bundle.specs import InputSpec
 from nightround.errors import NightroundError
 from nightround.stats.arrays import Array, Floats
 from nightround_models.stress.shift import Alter

@@ -32,5 +32,5 @@ def delay_axis(pool: int, longest: int) -> Axis:
 
 
 def rise_of(manifest: Manifest, figures: Figures, value: float) -> float:
-    measure = manifest.measures[figures.measure]
+    measure = manifest.metrics[figures.measure]
     return (value - measure.reference) / measure.tolerance

@@ -10,17 +10,17 @@ import numpy as np
 
 from nightround.bundle.load import Bundle
 from nightround.bundle.manifest import Manifest, sha256
-from nightround.engine.scoring import Scorer
 from nightround.errors import NightroundError
+from nightround.scoring.scorer import Scorer
 from nightround_models import intake
 from nightround_models.dataset import Dataset
 from nightround_models.recipe import Recipe
-from nightround_models.stress.belonging import check_belongs
 from nightround_models.stress.bench import Bench
 from nightround_models.stress.false_alarms import FalseAlarms, measure_false_alarms
 from nightround_models.stress.forms import Form
 from nightround_models.stress.mixes import FEWEST_SESSIONS
 from nightround_models.stress.plan import Plan, make_plan
+from nightround_models.stress.provenance import check_belongs
 from nightround_models.stress.trial import RUNS, Result, Verdict, stream_length, try_shift
 
 
@@ -88,7 +88,7 @@ class Study:
             "seed": self.seed,
             "runs": RUNS,
             "sessions_per_run": self.stream_length,
-            "measures": [measure.model_dump(mode="json") for measure in manifest.measures],
+            "measures": [measure.model_dump(mode="json") for measure in manifest.metrics],
             "verdicts": {verdict: len(self.with_verdict(verdict)) for verdict in Verdict},
             "median_sessions_to_alert": self.median_delay,
             "not_caught": [result.name for result in self.not_caught],

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from nightround.bundle.manifest import Measure
+from nightround.bundle.manifest import MetricSpec
 from nightround.vocabulary import AlarmName, Level
 from nightround_models.building.power import HORIZON
 from nightround_models.replay import Replayed
@@ -107,7 +107,7 @@ def try_shift(bench: Bench, shift: Shift) -> Result:
     truth = bench.true_rates(answers, shift) if answers else None
     figures = [
         _figures(index, measure, truth[index] if truth else None, runs)
-        for index, measure in enumerate(bench.manifest.measures)
+        for index, measure in enumerate(bench.manifest.metrics)
     ]
     figures.sort(key=lambda each: -(each.rise or 0))
     alarms = [alarm for run in runs for alarm in run.summary.alarms]
@@ -142,7 +142,7 @@ def judge(rise: float | None, alerted_runs: int, alarmed_runs: int) -> Verdict:
     return Verdict.EARLY if rise > 0.5 else Verdict.NEEDLESS
 
 
-def _figures(index: int, measure: Measure, true: float | None, runs: list[Replayed]) -> Figures:
+def _figures(index: int, measure: MetricSpec, true: float | None, runs: list[Replayed]) -> Figures:
     rise = None if true is None else round((true - measure.reference) / measure.tolerance, 9)
     estimates = sorted(
         (each for run in runs if run.whole for each in run.whole.estimates if each.index == index),

@@ -28,7 +28,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def measure_name(manifest: Manifest, index: int) -> str:
-    measure = manifest.measures[index]
+    measure = manifest.metrics[index]
     return (
         f"{measure.output} {MEASURES[measure.kind]}" if len(manifest.outputs) > 1 else MEASURES[measure.kind]
     )
@@ -36,7 +36,7 @@ def measure_name(manifest: Manifest, index: int) -> str:
 
 def amount(manifest: Manifest, index: int, value: float, unit: bool = True) -> str:
     """With digits enough to show a tenth of the tolerance."""
-    measure = manifest.measures[index]
+    measure = manifest.metrics[index]
     output = manifest.outputs[manifest.output_index(measure.output)]
     if output.kind != "regression":
         return f"{100 * value:.{_digits(100 * measure.tolerance)}f}{'%' * unit}"
@@ -65,7 +65,7 @@ def harm(manifest: Manifest, figures: Figures) -> str:
         return "The model gives no usable answer."
     index = figures.measure
     before, after = (
-        amount(manifest, index, value) for value in (manifest.measures[index].reference, figures.true)
+        amount(manifest, index, value) for value in (manifest.metrics[index].reference, figures.true)
     )
     seen = "" if figures.estimate is None else f", estimated at {amount(manifest, index, figures.estimate)}"
     name = measure_name(manifest, index)

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from nightround.bundle import records
-from nightround.bundle.channels import measure_traits
+from nightround.bundle.channels import channel_statistics
 from nightround.bundle.outputs import well_formed
-from nightround.engine.scoring import Scorer
 from nightround.errors import NightroundError
+from nightround.scoring.scorer import Scorer
 from nightround.stats.arrays import Array, Bools, Floats, Ints
 from nightround_models.dataset import Dataset
 
@@ -57,9 +57,9 @@ def _examine(scorer: Scorer, inputs: records.Inputs, output: int) -> tuple[Float
             f"A model fails on this file ({type(error).__name__}). `nightround replay` counts on how many "
             "sessions; take those out."
         ) from None
-    traits = measure_traits(inputs, scorer.bundle.manifest.inputs)
+    channel_stats = channel_statistics(inputs, scorer.bundle.manifest.inputs)
     with np.errstate(all="ignore"):
-        found = scorer.findings(inputs, answers, answers.certified, traits)
+        found = scorer.findings(inputs, answers, answers.certified, channel_stats)
     assert found.features is not None
     familiar = found.novelty <= scorer.bundle.statistics.scales.unfamiliar_above
     return found.features, np.stack([answers.certified[output], *answers.verifiers[output]], 1), ~familiar

@@ -3,7 +3,7 @@
 from nightround_models.training.calibration import Estimator, fit_estimators
 from nightround_models.training.candidates import Budget, Candidate
 from nightround_models.training.operations import count_operations
-from nightround_models.training.rehearsal import SecondOpinion
+from nightround_models.training.shift_simulation import SecondOpinion
 from nightround_models.training.trainer import Training, train_verifiers
 
 __all__ = [

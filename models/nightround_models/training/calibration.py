@@ -8,16 +8,17 @@ import numpy as np
 from scipy.optimize import brentq
 from threadpoolctl import threadpool_limits
 
+from nightround.bundle.inputs import InputSpec
 from nightround.bundle.records import Inputs
 from nightround.bundle.runtime import Model
-from nightround.bundle.specs import InputSpec, OutputSpec
+from nightround.bundle.specs import OutputSpec
 from nightround.stats.arrays import Bools, Floats, Ints
-from nightround.stats.estimate import INTERVAL_Z, ErrorModel, Signs
+from nightround.stats.estimate import INTERVAL_Z, ErrorModel, Features
 from nightround_models.dataset import Dataset, number_in_order
 from nightround_models.training.blending import best_blend
 from nightround_models.training.findings import describe
-from nightround_models.training.rehearsal import Rehearsal, SecondOpinion, cluster_pulls, rehearse
 from nightround_models.training.selection import verdict_misses
+from nightround_models.training.shift_simulation import Rehearsal, SecondOpinion, cluster_pulls, rehearse
 
 RIDGE = 0.03  # the pull towards taking the verifiers at their word
 STEADINESS = 14  # the weight of the level's variance, which the alarm must allow for, against the misses
@@ -75,8 +76,8 @@ def fit_estimators(
 def fit_error_model(rehearsal: Rehearsal, reference: Dataset) -> ErrorModel:
     output, level = rehearsal.output, float(rehearsal.level(rehearsal.loss))
     subject = number_in_order(reference.subject)
-    signs = _signs(rehearsal, reference, level)
-    read = signs.read(output.task, rehearsal.certified, rehearsal.verifiers, rehearsal.novelty)
+    features = _signs(rehearsal, reference, level)
+    read = features.read(output.task, rehearsal.certified, rehearsal.verifiers, rehearsal.novelty)
     weights = _weights(rehearsal, read, subject)
     raw = read @ weights
 
@@ -93,10 +94,10 @@ def fit_error_model(rehearsal: Rehearsal, reference: Dataset) -> ErrorModel:
 
     surprise = rehearsal.observed - expected[rehearsal.sound]
     # A reference with no mistakes does not show that there are none, so one more subject makes one.
-    one_more = 2 * signs.unit / (subject.max() + 1)
+    one_more = 2 * features.unit / (subject.max() + 1)
     own_error, growth, unfamiliar = _own_errors(rehearsal, expected, level)
     return ErrorModel(
-        signs,
+        features,
         weights,
         float(intercept),
         floor,
@@ -108,23 +109,23 @@ def fit_error_model(rehearsal: Rehearsal, reference: Dataset) -> ErrorModel:
         own_error=own_error,
         own_error_growth=growth,
         own_error_unfamiliar=unfamiliar,
-        luck=float(
+        residual_sd=float(
             np.linalg.norm(cluster_pulls(rehearsal.weights, surprise, reference.session))
             * reference.sessions**0.5
         ),
     )
 
 
-def _signs(rehearsal: Rehearsal, reference: Dataset, level: float) -> Signs:
+def _signs(rehearsal: Rehearsal, reference: Dataset, level: float) -> Features:
     output = rehearsal.output
     blend = best_blend(verdict_misses(rehearsal))
     familiar = max(float(np.quantile(rehearsal.novelty[rehearsal.sound], 0.9)), 1e-9)
     if output.kind != "regression":
-        return Signs(blend, np.zeros(output.width), 0.5, familiar)
+        return Features(blend, np.zeros(output.width), 0.5, familiar)
     consensus = np.tensordot(blend, rehearsal.verifiers[:, rehearsal.sound], 1)
     residual = rehearsal.level(np.abs(consensus - reference.labels[output.name]))
     scale = level / max(float(rehearsal.level(rehearsal.observed)), 1e-12)
-    return Signs(blend, residual * scale, 2 * max(level, output.tolerance), familiar)
+    return Features(blend, residual * scale, 2 * max(level, output.tolerance), familiar)
 
 
 def _weights(rehearsal: Rehearsal, read: Floats, subject: Ints) -> Floats:

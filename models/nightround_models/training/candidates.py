@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from nightround.bundle.inputs import InputSpec
 from nightround.bundle.runtime import Model
-from nightround.bundle.specs import InputSpec, ModelSpec, OutputSource, OutputSpec
+from nightround.bundle.specs import ModelSpec, OutputSource, OutputSpec
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 from numpy.random import Generator
 
-from nightround.bundle.specs import InputSpec, OutputSpec
+from nightround.bundle.inputs import InputSpec
+from nightround.bundle.specs import OutputSpec
 from nightround.errors import NightroundError
 from nightround_models.dataset import Dataset
 from nightround_models.training.candidates import Budget, Candidate
@@ -14,13 +15,13 @@ from nightround_models.training.corruptions import CORRUPTIONS, UNSEEN
 from nightround_models.training.frontend import FrontEnd
 from nightround_models.training.heads import Heads
 from nightround_models.training.layout import layouts_of, typical_length
-from nightround_models.training.lessons import Lessons
 from nightround_models.training.network import Network
 from nightround_models.training.operations import count_operations
-from nightround_models.training.rehearsal import SecondOpinion
+from nightround_models.training.shift_simulation import SecondOpinion
 from nightround_models.training.simulation import Simulator, affordable_records, session_weights
 from nightround_models.training.teacher import FOLDS, Learner, Teacher
 from nightround_models.training.thumbnails import Thumbnails
+from nightround_models.training.training_set import TrainingSet
 from nightround_models.training.trees import Trees
 from nightround_models.training.variants import make_variants
 
@@ -59,7 +60,7 @@ def make_candidates(
     targets = heads.targets(train.labels)
     front = FrontEnd.fit(train.inputs, thumbnails.specs, sensors, targets, budget.megabytes * 1e6 / 6, rng)
     features = front.transform(train.inputs)
-    teacher = Teacher.fit(Lessons(heads, features, targets), train.subject, rng)
+    teacher = Teacher.fit(TrainingSet(heads, features, targets), train.subject, rng)
 
     progress("Simulating sensor faults")
     operations = count_operations(
@@ -69,12 +70,12 @@ def make_candidates(
     copies = int(np.clip(wanted, *FAULTY_COPIES))
     variants = make_variants(train, features, sensors, copies // COPIES_PER_VARIANT, rng)
     seen = front.transform(variants.inputs)
-    sound = Lessons(heads, seen, teacher.predict(seen))
+    sound = TrainingSet(heads, seen, teacher.predict(seen))
     parts = [(sound.features, sound.targets)] * SOUND_REPEATS + [
         (front.transform(faulty.inputs), sound.targets[faulty.rows])
         for faulty in Simulator(variants, layouts, kinds).streams(copies // STREAM_SIZE, STREAM_SIZE, rng)
     ]
-    mixed = Lessons(heads, *map(np.concatenate, zip(*parts, strict=True)))
+    mixed = TrainingSet(heads, *map(np.concatenate, zip(*parts, strict=True)))
 
     steps = int(np.clip(copies // 20, 600, 5000))
     recipes: dict[str, Callable[[], Learner]] = {

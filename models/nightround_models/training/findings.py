@@ -7,7 +7,7 @@ import numpy as np
 from nightround.stats.arrays import Array, Floats
 from nightround.stats.estimate import ErrorModel, implied_loss
 from nightround_models.training.heads import as_prediction
-from nightround_models.training.rehearsal import Rehearsal
+from nightround_models.training.shift_simulation import Rehearsal
 
 FEWEST_HARMFUL = 5  # streams, below which a share of them means little
 LEAST_SKILL = 0.05  # of the labels' variance explained, below which no model can be called weaker
@@ -64,7 +64,7 @@ def _blindness(rehearsal: Rehearsal, model: ErrorModel, answers: Floats) -> str 
     harmful = rise >= rehearsal.output.tolerance
     if harmful.sum() < FEWEST_HARMFUL or _noticed(rehearsal, model)[harmful].mean() >= 0.75:
         return None
-    verdict = implied_loss(rehearsal.output.task, rehearsal.certified, answers, model.signs.residual)
+    verdict = implied_loss(rehearsal.output.task, rehearsal.certified, answers, model.features.residual)
     if np.median(rehearsal.changes(verdict)[harmful] / rise[harmful]) >= BLIND:
         return None
     return (
@@ -89,8 +89,8 @@ def _performance(rehearsal: Rehearsal, model: ErrorModel) -> str:
 
 
 def _damping(rehearsal: Rehearsal, model: ErrorModel) -> list[str]:
-    consensus = np.tensordot(model.signs.blend, rehearsal.verifiers, 1)
-    verdict = implied_loss(rehearsal.output.task, rehearsal.certified, consensus, model.signs.residual)
+    consensus = np.tensordot(model.features.blend, rehearsal.verifiers, 1)
+    verdict = implied_loss(rehearsal.output.task, rehearsal.certified, consensus, model.features.residual)
     mixes = slice(len(rehearsal.origin), None)
     seen, shown = rehearsal.changes(verdict)[mixes], _estimated_rise(rehearsal, model)[mixes]
     if seen.max() < rehearsal.output.tolerance / 2 or seen @ shown >= DAMPED * seen @ seen:

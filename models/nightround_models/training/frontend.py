@@ -9,8 +9,8 @@ from onnx import TensorProto
 from sklearn.utils.extmath import randomized_svd
 
 from nightround.bundle import records
+from nightround.bundle.inputs import InputSpec
 from nightround.bundle.records import Inputs
-from nightround.bundle.specs import InputSpec
 from nightround.stats.arrays import Floats
 from nightround_models.training.graph import Graph
 from nightround_models.training.layout import Layout

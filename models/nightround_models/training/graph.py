@@ -9,9 +9,9 @@ import onnx
 from onnx import helper, numpy_helper
 
 from nightround.bundle import records
+from nightround.bundle.inputs import InputSpec
 from nightround.bundle.records import Inputs
 from nightround.bundle.runtime import open_session
-from nightround.bundle.specs import InputSpec
 from nightround.stats.arrays import Array, Floats
 
 OPSETS = {"": 17, "ai.onnx.ml": 3}

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nightround.bundle.inputs import InputSpec
 from nightround.bundle.records import Inputs
-from nightround.bundle.specs import InputSpec
 from nightround.stats.arrays import Array, Bools, Floats
 
 SHORTEST_SIGNAL = 16

@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from nightround.stats.arrays import Floats
 from nightround_models.training.graph import Graph
-from nightround_models.training.lessons import Lessons
+from nightround_models.training.training_set import TrainingSet
 
 BATCH = 256
 LEARNING_RATE = 4e-3
@@ -22,11 +22,17 @@ class Network:
 
     @classmethod
     def fit(
-        cls, lessons: Lessons, rng: Generator, *, hidden: tuple[int, ...], steps: int, penalty: float = 0.0
+        cls,
+        training_set: TrainingSet,
+        rng: Generator,
+        *,
+        hidden: tuple[int, ...],
+        steps: int,
+        penalty: float = 0.0,
     ) -> "Network":
         """`penalty` multiplies half the sum of the squared weights."""
-        heads = lessons.heads
-        widths = [lessons.features.shape[-1], *hidden, heads.width]
+        heads = training_set.heads
+        widths = [training_set.features.shape[-1], *hidden, heads.width]
         parameters, layers = _allocate(widths)
         gradient, layer_gradients = _allocate(widths)
         decaying, layer_decays = _allocate(widths)
@@ -34,14 +40,14 @@ class Network:
             weights[:] = rng.normal(size=weights.shape) / np.sqrt(len(weights))
             decays[:] = 1
         layers[-1][0][:] *= 0.1
-        layers[-1][1][:] = heads.start(lessons.targets)
+        layers[-1][1][:] = heads.start(training_set.targets)
         network = cls(layers)
 
         momentum, energy = np.zeros_like(parameters), np.zeros_like(parameters)
         for step in range(1, steps + 1):
-            rows = rng.integers(len(lessons), size=min(BATCH, len(lessons)))
-            *activations, scores = network._forward(lessons.features[rows])
-            error = heads.gradient(scores, lessons.targets[rows]) / len(rows)
+            rows = rng.integers(len(training_set), size=min(BATCH, len(training_set)))
+            *activations, scores = network._forward(training_set.features[rows])
+            error = heads.gradient(scores, training_set.targets[rows]) / len(rows)
             network._backward(activations, error, layer_gradients)
             if penalty:
                 gradient += penalty * decaying * parameters

@@ -8,7 +8,7 @@ import numpy as np
 from nightround.stats.arrays import Floats
 from nightround.stats.estimate import implied_loss
 from nightround_models.training.blending import best_blend
-from nightround_models.training.rehearsal import Rehearsal
+from nightround_models.training.shift_simulation import Rehearsal
 
 MOST_VERIFIERS = 3
 WORTH_ANOTHER = 0.99  # a larger set must bring the miss down to this share

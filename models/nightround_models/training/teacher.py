@@ -15,8 +15,8 @@ from numpy.random import Generator
 from nightround.stats.arrays import Array, Floats
 from nightround_models.training.blending import best_blend
 from nightround_models.training.heads import Heads
-from nightround_models.training.lessons import Lessons
 from nightround_models.training.network import Network
+from nightround_models.training.training_set import TrainingSet
 from nightround_models.training.trees import Trees
 
 FOLDS = 4
@@ -33,17 +33,17 @@ class Teacher:
     """For each training record, the prediction of the members that never saw its subject."""
 
     @classmethod
-    def fit(cls, lessons: Lessons, subject: Array, rng: Generator) -> "Teacher":
-        heads, features, targets = lessons.heads, lessons.features, lessons.targets
+    def fit(cls, training_set: TrainingSet, subject: Array, rng: Generator) -> "Teacher":
+        heads, features, targets = training_set.heads, training_set.features, training_set.targets
         subjects, index = np.unique(subject, return_inverse=True)
         fold = rng.permutation(len(subjects))[index] % FOLDS
-        recipes = _recipes(lessons, len(subjects))
+        recipes = _recipes(training_set, len(subjects))
         held_out = np.empty((len(recipes), *targets.shape), np.float32)
         learners: list[list[Learner]] = [[] for _ in recipes]
         for left_out in range(FOLDS):
             seen = fold != left_out
             for number, recipe in enumerate(recipes):
-                learners[number].append(recipe(Lessons(heads, features[seen], targets[seen]), rng))
+                learners[number].append(recipe(TrainingSet(heads, features[seen], targets[seen]), rng))
                 held_out[number, ~seen] = learners[number][-1].scores(features[~seen])
         weights = best_blend((heads.predict(held_out) - targets).reshape(len(recipes), -1))
         members = [
@@ -62,9 +62,11 @@ class Teacher:
         return self.heads.predict(self.start + self.sharpness * (scores - self.start)).astype(np.float32)
 
 
-def _recipes(lessons: Lessons, subjects: int) -> Sequence[Callable[[Lessons, Generator], Learner]]:
-    steps = int(np.clip(len(lessons) // 2, 200, 600))
-    sample = min(len(lessons) // 2, 5000)
+def _recipes(
+    training_set: TrainingSet, subjects: int
+) -> Sequence[Callable[[TrainingSet, Generator], Learner]]:
+    steps = int(np.clip(len(training_set) // 2, 200, 600))
+    sample = min(len(training_set) // 2, 5000)
     return [
         *(partial(Network.fit, hidden=(48,), steps=steps, penalty=prior / subjects) for prior in (1, 6, 30)),
         *(

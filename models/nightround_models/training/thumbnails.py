@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from nightround.bundle.inputs import InputSpec
 from nightround.bundle.records import Inputs
-from nightround.bundle.specs import InputSpec
 from nightround_models.training.frontend import channels_first
 from nightround_models.training.graph import Graph
 from nightround_models.training.layout import Layout

@@ -7,15 +7,16 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from nightround.bundle import records
+from nightround.bundle.inputs import InputSpec
 from nightround.bundle.runtime import Model
-from nightround.bundle.specs import InputSpec, OutputSpec
+from nightround.bundle.specs import OutputSpec
 from nightround.errors import NightroundError
 from nightround_models.dataset import Dataset
 from nightround_models.training.candidates import Budget, Candidate
 from nightround_models.training.layout import layouts_of, typical_length
 from nightround_models.training.operations import OPERATIONS_PER_MILLISECOND, count_operations
-from nightround_models.training.rehearsal import SecondOpinion, rehearse
 from nightround_models.training.selection import choose
+from nightround_models.training.shift_simulation import SecondOpinion, rehearse
 
 
 @dataclass(frozen=True)

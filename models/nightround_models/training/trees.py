@@ -9,7 +9,7 @@ from sklearn.tree import ExtraTreeRegressor
 
 from nightround.stats.arrays import Floats
 from nightround_models.training.graph import Graph
-from nightround_models.training.lessons import Lessons
+from nightround_models.training.training_set import TrainingSet
 
 LEAF = -1
 PRIOR_CURVATURE = 2.0  # keeps a leaf of few or very sure records from taking a large step
@@ -23,16 +23,16 @@ class Trees:
 
     @classmethod
     def fit(
-        cls, lessons: Lessons, rng: Generator, *, count: int, leaves: int, rate: float, sample: int
+        cls, training_set: TrainingSet, rng: Generator, *, count: int, leaves: int, rate: float, sample: int
     ) -> "Trees":
         """Each tree is grown on a fresh `sample` of records."""
-        heads = lessons.heads
-        model = cls(heads.start(lessons.targets), [])
-        scores = np.tile(model.start, (len(lessons), 1))
+        heads = training_set.heads
+        model = cls(heads.start(training_set.targets), [])
+        scores = np.tile(model.start, (len(training_set), 1))
         for _ in range(count):
-            rows = rng.choice(len(lessons), min(sample, len(lessons)), replace=False)
-            features, current = lessons.features[rows], scores[rows]
-            gradient = heads.gradient(current, lessons.targets[rows])
+            rows = rng.choice(len(training_set), min(sample, len(training_set)), replace=False)
+            features, current = training_set.features[rows], scores[rows]
+            gradient = heads.gradient(current, training_set.targets[rows])
             tree = (
                 ExtraTreeRegressor(
                     max_leaf_nodes=leaves,
@@ -48,7 +48,7 @@ class Trees:
             totals = tree.value[:, :, 0] * tree.n_node_samples[:, np.newaxis]
             steps = (-rate * totals / (curvature + PRIOR_CURVATURE)).astype(np.float32)
             model.trees.append((tree, steps))
-            scores += steps[tree.apply(lessons.features)]
+            scores += steps[tree.apply(training_set.features)]
         return model
 
     def scores(self, features: Floats) -> Floats:

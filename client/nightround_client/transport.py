@@ -1,0 +1,149 @@
+"""Takes finished sessions to the daemon without ever waiting, and accounts for those that do not arrive.
+
+The daemon never replies, yet the kernel tells what became of a session: its connection hangs up once the
+daemon has read it, and fails if the daemon died first. So the courier keeps that connection as a *receipt*.
+"""
+
+from __future__ import annotations
+
+import os
+import select
+import socket
+import struct
+import threading
+from dataclasses import dataclass
+
+from nightround_client import protocol
+from nightround_client.body import Body
+from nightround_client.protocol import Cause
+
+MAX_RECEIPTS = 8  # descriptors are the application's; past this, one receipt stands for several sessions
+MIN_ATTACHMENT_BYTES = 512 << 10  # so that descriptors in flight stay far below the user's limit of 1,024
+
+
+@dataclass
+class Receipt:
+    descriptor: int
+    pinned_bytes: int
+    whole_sessions: int  # not yet counted as dropped
+    news: int  # sessions of which the daemon learns only by reading this
+
+
+class Transport:
+    """One for each socket path in a process, however many monitors the application makes."""
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+        self._start_afresh()
+
+    def _start_afresh(self) -> None:
+        self._lock = threading.RLock()
+        self._receipts: list[Receipt] = []
+        self._dropped = 0
+        self._unreported = 0
+        self._holds = 0
+        self._hold: int | None = None
+
+    def forget_parent(self) -> None:
+        """After a fork, what is owed and held remains the parent's."""
+        for receipt in self._receipts:
+            os.close(receipt.descriptor)
+        if self._hold is not None:
+            os.close(self._hold)
+        self._start_afresh()
+
+    @property
+    def dropped(self) -> int:
+        with self._lock:
+            self._settle_receipts()
+            return self._dropped
+
+    def connect(self, greeting: bytes) -> socket.socket | None:
+        try:
+            connection = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET | socket.SOCK_NONBLOCK)
+        except (OSError, AttributeError):  # out of descriptors, or not Linux
+            return None
+        try:
+            connection.connect(self._path)
+            connection.send(greeting, socket.MSG_NOSIGNAL)
+        except (OSError, ValueError):
+            connection.close()
+            return None
+        return connection
+
+    def change_holds(self, change: int) -> None:
+        with self._lock:
+            self._holds += change
+            self._renew_hold()
+
+    def deliver(self, connection: socket.socket | None, greeting: bytes, body: Body) -> None:
+        """End the session that `greeting` opened on `connection`, which this call takes over."""
+        visits = int(not protocol.opens_a_test(greeting))  # a lost test is no gap in the daemon's view
+        with self._lock:
+            self._renew_hold()
+            self._settle_receipts()
+            if sum(receipt.pinned_bytes for receipt in self._receipts) + body.size > body.limit:
+                body.discard(Cause.CLIENT_FULL)
+            if connection and self._finish(connection, body, visits):
+                return
+            connection = self.connect(greeting)  # the daemon may have started, or restarted, since
+            if not (connection and self._finish(connection, body, visits)):
+                self._dropped += 1
+                self._unreported += visits
+
+    def _finish(self, connection: socket.socket, body: Body, visits: int) -> bool:
+        """Whether the daemon will count this session, as whole or as dropped."""
+        with connection:
+            inline, attachment = body.finish()
+            packet = protocol.encode_end(body.size, self._unreported, body.loss) + inline
+            rights = [] if attachment is None else [_rights_to(attachment)]
+            try:
+                connection.sendmsg([packet], rights, socket.MSG_NOSIGNAL)
+            except ConnectionError:
+                return False
+            except OSError:  # the kernel is short of something; the daemon will see an unfinished session
+                self._dropped += 1
+                return True
+            pinned = body.size if attachment is None else max(body.size, MIN_ATTACHMENT_BYTES)
+            connection.shutdown(socket.SHUT_WR)
+            self._keep(Receipt(connection.detach(), pinned, int(not body.loss), self._unreported + visits))
+        self._dropped += bool(body.loss)
+        self._unreported = 0
+        return True
+
+    def _keep(self, receipt: Receipt) -> None:
+        if len(self._receipts) == MAX_RECEIPTS:  # the daemon reads in order, so the later speaks for both
+            earlier = self._receipts.pop()
+            os.close(earlier.descriptor)
+            receipt.pinned_bytes += earlier.pinned_bytes
+            receipt.whole_sessions += earlier.whole_sessions
+            receipt.news += earlier.news
+        self._receipts.append(receipt)
+
+    def _settle_receipts(self) -> None:
+        for receipt in list(self._receipts):
+            if fate := _fate(receipt.descriptor):
+                self._receipts.remove(receipt)
+                os.close(receipt.descriptor)
+                if fate & select.POLLERR:
+                    self._dropped += receipt.whole_sessions
+                    self._unreported += receipt.news
+
+    def _renew_hold(self) -> None:
+        """Keep one hold open while any is wanted, also towards a daemon that has restarted."""
+        if self._hold is not None and (self._holds <= 0 or _fate(self._hold)):
+            hold, self._hold = self._hold, None
+            os.close(hold)
+        if self._hold is None and self._holds > 0 and (connection := self.connect(protocol.encode_busy())):
+            self._hold = connection.detach()
+
+
+def _rights_to(descriptor: int) -> tuple[int, int, bytes]:
+    return socket.SOL_SOCKET, socket.SCM_RIGHTS, struct.pack("i", descriptor)
+
+
+def _fate(descriptor: int) -> int:
+    """0 while the daemon's end is open; then POLLHUP, with POLLERR if it left something unread."""
+    poll = select.poll()
+    poll.register(descriptor, 0)
+    return sum(events for _, events in poll.poll(0))

@@ -1,0 +1,1 @@
+"""Late outcomes: true labels that arrive after their sessions."""

@@ -1,0 +1,53 @@
+"""The screen's rows for estimated and observed metrics."""
+
+import math
+
+from nightround.engine.figures import Calibration, Estimate, Observed
+from nightround.vocabulary import MeasureKind
+
+LABEL_WIDTH = 27
+
+
+def estimate_row(estimate: Estimate, several_outputs: bool) -> str:
+    figures = [estimate.value, estimate.low, estimate.high, estimate.reference, estimate.limit]
+    if estimate.kind is not MeasureKind.ERROR:  # carried as miss rates, but known by their complement
+        figures = [1 - figures[at] for at in (0, 2, 1, 3, 4)]
+    tolerance = estimate.limit - estimate.reference
+    value, low, high, reference, limit = (_number(each, estimate.unit, tolerance) for each in figures)
+    unit = "%" if estimate.unit is None else ""
+    whose = [
+        *([estimate.output] if several_outputs else []),
+        *([f"group {estimate.group.name}"] if estimate.group else []),
+    ]
+    label = f"Est. {estimate.kind}, {', '.join(whose)}" if whose else f"Estimated {estimate.kind}"
+    return row(
+        label, f"{value}{unit} ({low}-{high})", f"{reference}{unit}", f"{limit}{unit} {estimate.unit or ''}"
+    )
+
+
+def calibration_rows(calibration: Calibration) -> tuple[list[str], list[str]]:
+    """Everyone's rows, and one for each subgroup."""
+
+    def error(seen: Observed) -> str:
+        unit = calibration.unit
+        return f"{seen.observed_error:.0%}" if unit is None else f"{seen.observed_error:.3g} {unit}".rstrip()
+
+    def line(seen: Observed) -> list[str]:
+        return [] if seen.slope is None else [f"slope {seen.slope:.2f}, intercept {seen.intercept:+.2f}"]
+
+    label = f"Observed error, {calibration.output}" if calibration.output else "Observed error"
+    everyone = [row(label, f"{error(calibration)} lately ({calibration.outcomes} outcomes in all)")]
+    return [*everyone, *(row("Calibration", text) for text in line(calibration))], [
+        row(f"Observed error, group {name}", ", ".join([f"{error(seen)} lately", *line(seen)]))
+        for name, seen in calibration.groups.items()
+    ]
+
+
+def _number(value: float, unit: str | None, tolerance: float) -> str:
+    """In steps of at most a fifth of the tolerance for a percentage, and a twentieth otherwise."""
+    scale, steps = (100, 4.9) if unit is None else (1, 19.9)
+    return f"{value * scale:.{max(0, math.ceil(-math.log10(tolerance * scale / steps)))}f}"
+
+
+def row(label: str, recent: str, reference: str = "", limit: str = "") -> str:
+    return f"  {label[:LABEL_WIDTH]:<{LABEL_WIDTH}} {recent:<21} {reference:<11} {limit}".rstrip()[:80]

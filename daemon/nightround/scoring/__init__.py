@@ -1,0 +1,1 @@
+"""Sessions in, bounded scores out. On the device, this runs in the worker."""

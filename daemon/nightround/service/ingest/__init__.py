@@ -1,0 +1,1 @@
+"""The application's socket, and the sessions that wait behind it."""

@@ -1,0 +1,1 @@
+"""Counts sessions, and writes all that the daemon keeps."""
