@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
-    from nightround_models.replay import Replayed
+    from nightround_models.replaying import Replayed
 
 
 @click.command()
@@ -26,7 +26,7 @@ def replay(bundle: Path, files: tuple[Path, ...], outcomes: bool, as_json: bool)
     from nightround.bundle.load import Bundle
     from nightround.scoring.scorer import Scorer
     from nightround_models import intake
-    from nightround_models.replay import replay as run
+    from nightround_models.replaying import replay_dataset as run
 
     scorer = Scorer(Bundle.load(bundle))
     manifest = scorer.bundle.manifest

@@ -70,9 +70,9 @@ def sudo(bundle: Path, file: Path, plot: Path | None, as_json: bool, **settings:
     from nightround.bundle.load import Bundle
     from nightround.scoring.scorer import Scorer
     from nightround_models import intake
-    from nightround_models.sudo import describe
-    from nightround_models.sudo.field import examine
-    from nightround_models.sudo.study import Settings, study, watched_output
+    from nightround_models.sudo_analysis import describe
+    from nightround_models.sudo_analysis.field import examine
+    from nightround_models.sudo_analysis.study import Settings, study, watched_output
 
     if settings["equal_count"] and not isinstance(settings["intervals"], int):
         raise click.UsageError("--equal-count chooses the cuts itself: give --intervals a number of ranges.")
@@ -92,7 +92,7 @@ def sudo(bundle: Path, file: Path, plot: Path | None, as_json: bool, **settings:
     else:
         click.echo(describe.as_text(result, file.name))
     if plot:
-        from nightround_models.sudo.plot import save_plot
+        from nightround_models.sudo_analysis.plot import save_plot
 
         save_plot(result, file.name, plot)
         say(f"Wrote {plot}")

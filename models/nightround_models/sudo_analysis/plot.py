@@ -8,8 +8,8 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from nightround_models.sudo.describe import warning
-from nightround_models.sudo.study import Study
+from nightround_models.sudo_analysis.describe import warning
+from nightround_models.sudo_analysis.study import Study
 
 COLOURS = {"reliable": "#9ecae1", "mixed": "#fdae6b"}
 

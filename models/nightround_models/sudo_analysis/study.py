@@ -12,7 +12,7 @@ from nightround.errors import NightroundError
 from nightround.stats.arrays import Array, Bools, Floats, Ints
 from nightround.stats.sudo import MOST_OUTSIDE, Exceedance, Labelled, Metric, Profile, Sudo, equal_count_cuts
 from nightround.stats.sudo.profile import interval_of
-from nightround_models.sudo.field import Field
+from nightround_models.sudo_analysis.field import Field
 
 PUBLISHED_DRAW_SIZE = 10
 MOST_GROUPS = 16

@@ -8,7 +8,7 @@ import numpy as np
 
 from nightround.stats.arrays import Floats
 from nightround.stats.sudo import Profile
-from nightround_models.sudo.study import Study
+from nightround_models.sudo_analysis.study import Study
 
 HALF_CHART = 10
 WIDTH = 96
