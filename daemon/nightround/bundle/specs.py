@@ -1,14 +1,11 @@
 """What a bundle says about its outputs and how to call each model."""
 
 from collections.abc import Collection
-from contextlib import suppress
-from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from nightround.stats.tasks import Kind, Task
-
-YES_AND_NO = {"yes": "1", "y": "1", "true": "1", "no": "0", "n": "0", "false": "0"}
+from nightround.tasks import TASKS, Activation, Task, names
+from nightround.tasks.names import match_names
 
 
 class Spec(BaseModel):
@@ -16,55 +13,47 @@ class Spec(BaseModel):
 
 
 class OutputSpec(Spec):
-    """One output of the certified model; `nightround.stats.tasks` gives its form."""
+    """One output of the certified model. `nightround.tasks.Task` describes the fields that it shares."""
 
     name: str
-    kind: Kind
+    kind: str
     width: int = Field(ge=1)
     classes: tuple[str, ...] = ()
-    """The name of each class or label, in the order of the columns."""
     codes: tuple[str, ...] = ()
-    """What else files and the model call each class, such as 0 and 1 beside "alive" and "dead"."""
     certified_order: tuple[int, ...] = ()
     """The certified model's column for each class, where its order is not this one."""
     positive: int = 1
     """The class that sensitivity and specificity refer to."""
     threshold: float | None = None
+    thresholds: tuple[float, ...] = ()
+    """For each label or structure, in place of `threshold`."""
     unit: str = ""
+    mask_shape: tuple[int, ...] = ()
+    background: bool = False
     tolerance: float = Field(gt=0)
+    """Of the error: the mean where each part has its own, and the loosest other where the recipe has none."""
+    tolerances: dict[str, tuple[float, ...]] = {}
+    """All that the recipe gives, by metric: one for the output, or one for each label or structure."""
     sensitivity_tolerance: float | None = Field(None, gt=0, lt=1)
     specificity_tolerance: float | None = Field(None, gt=0, lt=1)
 
     @property
     def task(self) -> Task:
-        return Task(self.kind, self.threshold)
+        return TASKS[self.kind](
+            width=self.width,
+            classes=self.classes,
+            codes=self.codes,
+            threshold=self.thresholds or self.threshold,
+            unit=self.unit,
+            mask_shape=self.mask_shape,
+            background=self.background,
+        )
 
     def class_indices(self, labels: Collection[str]) -> dict[str, int]:
-        """The column of each label that means a class. Labels are read all as names or all as codes."""
-        by_name = match_classes(labels, self.classes or tuple(map(str, range(self.width))))
-        return max(by_name, match_classes(labels, self.codes), key=len)
+        return self.task.class_indices(labels)
 
 
-def match_classes(labels: Collection[str], classes: tuple[str, ...]) -> dict[str, int]:
-    """The position of each label found among the classes, whatever its case, and with 1.0 the same as 1."""
-
-    def key(text: str) -> str:
-        return YES_AND_NO.get(plain(text), plain(text)) if len(classes) == 2 else plain(text)
-
-    exact = {name: position for position, name in enumerate(classes)}
-    alike = {key(name): position for name, position in exact.items()}
-    found = {label: exact.get(label, alike.get(key(label))) for label in labels}
-    return {label: position for label, position in found.items() if position is not None}
-
-
-def plain(text: str) -> str:
-    """One spelling for a name or a whole number, however a spreadsheet has saved it."""
-    text = " ".join(text.casefold().split())
-    whole, _, decimals = text.replace(",", ".").partition(".")
-    if decimals in ("", "0", "00") and "_" not in whole:
-        with suppress(ValueError):
-            return str(int(whole))
-    return text
+match_classes, plain = match_names, names.plain
 
 
 class OutputSource(Spec):
@@ -73,11 +62,13 @@ class OutputSource(Spec):
     tensor: str
     part: tuple[int, ...] = ()
     """The tensor's columns that belong to this output, where it holds several."""
-    activation: Literal["none", "softmax", "sigmoid"] = "none"
+    activation: Activation = "none"
     columns: tuple[int, ...] | None = None
     """The tensor's column for each of our classes, where the order differs."""
     keys: tuple[str, ...] = ()
     """For a ZipMap: its keys, as text, in the order of the tensor's columns."""
+    channels_last: bool = False
+    """For masks: the tensor's last axis is that of the structures."""
 
 
 class ModelSpec(Spec):

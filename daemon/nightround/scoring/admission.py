@@ -10,6 +10,8 @@ from nightround.bundle.manifest import Manifest
 from nightround.bundle.outputs import canonical
 from nightround.bundle.specs import OutputSource, OutputSpec
 from nightround.stats.arrays import Array, Floats
+from nightround.tables import is_missing
+from nightround.tasks.names import match_names
 from nightround.vocabulary import Cause
 from nightround_client.protocol import Values
 
@@ -53,8 +55,9 @@ def group_index(name: str | None, manifest: Manifest) -> int | None:
     """None for a group that the bundle does not know. A bundle with no groups has no use for any."""
     if not name or not manifest.groups:
         return NO_GROUP
-    known = [group.casefold() for group in manifest.groups]
-    return known.index(folded) if (folded := name.strip().casefold()) in known else None
+    if name in manifest.groups:
+        return manifest.groups.index(name)
+    return match_names([name], manifest.groups).get(name, NO_GROUP if is_missing(name) else None)
 
 
 def _inputs(given: Values, specs: Sequence[InputSpec]) -> list[Array]:
@@ -102,7 +105,7 @@ def _output(given: Values, source: OutputSource, spec: OutputSpec, alone: bool) 
         return _numbers(found)
     if len(found) == 1:
         return _numbers(*found.values())
-    by_class = {column: found[key] for key, column in spec.class_indices(found).items()}
+    by_class = {column: found[key] for key, column in spec.task.class_indices(found).items()}
     return _numbers([by_class[column] for column in np.argsort(source.columns or range(spec.width))])
 
 

@@ -10,9 +10,10 @@ import numpy as np
 from nightround.bundle import records
 from nightround.bundle.outputs import well_formed
 from nightround.bundle.records import Inputs
-from nightround.bundle.specs import OutputSpec, plain
+from nightround.bundle.specs import OutputSpec
 from nightround.errors import NightroundError
 from nightround.stats.arrays import Array, Floats
+from nightround.tasks.names import plain
 from nightround_models.dataset import Dataset
 from nightround_models.intake.files import listed
 from nightround_models.intake.sources import not_probabilities

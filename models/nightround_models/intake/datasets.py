@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from nightround.bundle.inputs import InputSpec
-from nightround.bundle.specs import Columns, OutputSpec, match_classes
+from nightround.bundle.specs import Columns, OutputSpec
 from nightround.stats.arrays import Array, Ints
 from nightround.tables import is_missing
+from nightround.tasks.names import match_names
 from nightround_models.dataset import Dataset, number_in_order
 from nightround_models.intake.files import Arrays, DataFile, open_data
 from nightround_models.intake.inputs import read_inputs, read_lengths, unpadded
@@ -103,7 +104,7 @@ def _filled(file: DataFile, name: str) -> Array:
 def _groups(file: DataFile, columns: Columns) -> Array:
     """Declared groups as the recipe spells them, others as they stand, and empty text for none."""
     distinct, index = np.unique(file.identifiers(columns.group).astype(str), return_inverse=True)
-    declared = match_classes(distinct.tolist(), columns.groups)
+    declared = match_names(distinct.tolist(), columns.groups)
     names = [
         columns.groups[declared[name]] if name in declared else "" if is_missing(name) else name
         for name in distinct.tolist()

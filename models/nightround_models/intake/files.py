@@ -12,10 +12,10 @@ from typing import TypeAlias
 
 import numpy as np
 
-from nightround.bundle.specs import YES_AND_NO
 from nightround.errors import NightroundError
 from nightround.stats.arrays import Array
 from nightround.tables import fold, is_missing, read_table
+from nightround.tasks.names import YES_AND_NO
 
 OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".parquet", ".npy", ".mat", ".h5", ".hdf5", ".pkl", ".pt", ".json")
 TELLING_ROWS = 200

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nightround.bundle.outputs import PROBABILITY_SLACK
-from nightround.bundle.specs import OutputSource, OutputSpec, match_classes, plain
+from nightround.bundle.specs import OutputSource, OutputSpec
 from nightround.errors import NightroundError
 from nightround.stats.arrays import Array
 from nightround.stats.tasks import Kind
 from nightround.tables import fold
+from nightround.tasks.classification import SUM_SLACK
+from nightround.tasks.names import match_names, plain
 from nightround_models.intake.files import listed
 from nightround_models.intake.trial import Trial
 
@@ -84,7 +85,7 @@ def are_probabilities(values: Array, kind: Kind) -> bool:
     if not (np.abs(values - 0.5) <= 0.5 + 1e-3).all():
         return False
     needs_sum = kind == "classification" and values.shape[1] > 1
-    return not needs_sum or bool((np.abs(values.sum(axis=1) - 1) <= PROBABILITY_SLACK).all())
+    return not needs_sum or bool((np.abs(values.sum(axis=1) - 1) <= SUM_SLACK).all())
 
 
 def candidates(trial: Trial, kind: Kind, logits: bool | None) -> list[str]:
@@ -196,7 +197,7 @@ def _with_classes(spec: OutputSpec, own: tuple[str, ...], keys: OutputKeys, plac
     """`own` are the export's names. Of two classes, the positive one comes second."""
     classes, order = spec.classes or own or _numbered(spec.width), list(range(spec.width))
     codes = own or _numbered(spec.width)
-    column = match_classes(classes, own)
+    column = match_names(classes, own)
     if len(set(column.values())) == spec.width:
         order = [column[name] for name in classes]
         codes = () if all(plain(name).lstrip("-").isdigit() for name in classes) else _numbered(spec.width)
@@ -221,7 +222,7 @@ def _with_classes(spec: OutputSpec, own: tuple[str, ...], keys: OutputKeys, plac
 
 def evident_positive(classes: tuple[str, ...]) -> int | None:
     """The place of 1, yes or true, if the only other class is its opposite."""
-    found = match_classes(["0", "1"], classes)
+    found = match_names(["0", "1"], classes)
     return found["1"] if len(found) == len(classes) == 2 else None
 
 

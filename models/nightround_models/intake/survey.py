@@ -10,11 +10,12 @@ import numpy as np
 from nightround.bundle.inputs import InputSpec
 from nightround.bundle.records import Inputs
 from nightround.bundle.runtime import Model
-from nightround.bundle.specs import Columns, OutputSource, OutputSpec, match_classes, plain
+from nightround.bundle.specs import Columns, OutputSource, OutputSpec
 from nightround.errors import NightroundError
 from nightround.stats.arrays import Array
 from nightround.stats.tasks import Kind
 from nightround.tables import fold, is_missing
+from nightround.tasks.names import match_names, plain
 from nightround_models.dataset import Dataset
 from nightround_models.intake.datasets import with_identities
 from nightround_models.intake.export import Export
@@ -175,7 +176,7 @@ def _describe(trial: Trial, found: FoundOutput, truth: Array, values: Inputs) ->
         return found
     width, seen = max(2, returned.values.shape[1]), _distinct(truth)
     classes = returned.keys or trial.export.own_classes(width) or tuple(map(str, range(width)))
-    if len(match_classes(seen, classes)) < len(seen) == width and all(map(str.isdigit, classes)):
+    if len(match_names(seen, classes)) < len(seen) == width and all(map(str.isdigit, classes)):
         found, classes = replace(found, classes_guessed=True), tuple(seen)
     return replace(found, classes=classes, rarer=_rarer(truth, classes))
 
@@ -184,6 +185,6 @@ def _rarer(truth: Array, classes: tuple[str, ...]) -> str | None:
     if len(classes) != 2 or evident_positive(classes) is not None:
         return None
     labels = _spelt(truth.ravel())
-    meaning = match_classes(set(labels), classes)
+    meaning = match_names(set(labels), classes)
     counts = Counter(meaning.get(label) for label in labels)
     return classes[counts[1] <= counts[0]]

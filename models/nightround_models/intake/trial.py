@@ -8,12 +8,12 @@ import numpy as np
 
 from nightround.bundle import records
 from nightround.bundle.inputs import InputSpec
-from nightround.bundle.outputs import PROBABILITY_SLACK
 from nightround.bundle.records import Inputs
 from nightround.bundle.runtime import as_array, as_fed
 from nightround.bundle.specs import ModelSpec, OutputSource
 from nightround.errors import NightroundError
 from nightround.stats.arrays import Array
+from nightround.tasks.classification import SUM_SLACK
 from nightround_models.intake.export import Export, Port
 from nightround_models.intake.files import listed
 from nightround_models.intake.input_specs import record_shape
@@ -78,7 +78,7 @@ def _without_first_class(export: Export, returned: dict[str, Returned]) -> dict[
     if len(parts) < 2 or not export.own_classes(len(parts)):
         return returned
     joined = np.hstack(list(parts.values()))
-    if joined.shape[1] > len(parts) or (np.abs(joined.sum(axis=1) - 1) > PROBABILITY_SLACK).any():
+    if joined.shape[1] > len(parts) or (np.abs(joined.sum(axis=1) - 1) > SUM_SLACK).any():
         return returned
     if len(parts) > 2:
         raise NightroundError(
