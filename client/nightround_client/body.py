@@ -5,14 +5,14 @@ from __future__ import annotations
 import os
 
 from nightround_client import protocol
-from nightround_client.protocol import Cause
+from nightround_client.protocol import DropReason
 
 
 class Body:
     def __init__(self, limit: int) -> None:
         self.limit = min(limit, protocol.MAX_BODY_BYTES)
         self.size = 0
-        self.loss: Cause | None = None
+        self.loss: DropReason | None = None
         self._pending = bytearray()
         self._file: int | None = None
 
@@ -28,9 +28,9 @@ class Body:
         except protocol.LocalProtocolError as error:
             self.discard(error.cause)
         except (OSError, MemoryError, AttributeError):  # the last where there are no memory files
-            self.discard(Cause.CLIENT_FULL)
+            self.discard(DropReason.CLIENT_FULL)
         except BaseException:  # such as KeyboardInterrupt, which is the application's to handle
-            self.discard(Cause.UNENCODABLE)
+            self.discard(DropReason.UNENCODABLE)
             raise
 
     def finish(self) -> tuple[bytes, int | None]:
@@ -39,10 +39,10 @@ class Body:
             try:
                 self._spill([])
             except OSError:
-                self.discard(Cause.CLIENT_FULL)
+                self.discard(DropReason.CLIENT_FULL)
         return bytes(self._pending), self._file
 
-    def discard(self, cause: Cause) -> None:
+    def discard(self, cause: DropReason) -> None:
         self.loss = self.loss or cause
         self.size = 0
         self.release()
@@ -57,7 +57,7 @@ class Body:
         size = sum(map(len, pieces))
         self.size += size
         if self.size > self.limit:
-            self.discard(Cause.OVERSIZED)
+            self.discard(DropReason.OVERSIZED)
         elif len(self._pending) + size > protocol.MAX_INLINE_BYTES:
             self._spill(pieces)
         else:

@@ -12,11 +12,12 @@ from contextlib import contextmanager, suppress
 from nightround_client import protocol
 from nightround_client.body import Body
 from nightround_client.operator_socket import Reply, ask_in_background
+from nightround_client.subjects import subject_key
 from nightround_client.transport import Transport
 
 DEFAULT_MEMORY_LIMIT = 256 << 20
 
-_couriers: dict[str, Transport] = {}
+_transports: dict[str, Transport] = {}
 _open_sessions: weakref.WeakSet[Session] = weakref.WeakSet()
 
 
@@ -40,17 +41,25 @@ class Monitor:
     ) -> None:
         self.socket_path = os.fspath(socket_path or protocol.DEFAULT_SOCKET)
         self._memory_limit = memory_limit
-        self._transport = _couriers.setdefault(self.socket_path, Transport(self.socket_path))
+        self._transport = _transports.setdefault(self.socket_path, Transport(self.socket_path))
 
     @property
     def dropped(self) -> int:
         """How many sessions this process could not hand to the daemon, which is told when it is back."""
         return self._transport.dropped
 
-    def session(self, group: object = None, *, test: bool = False) -> Session:
-        """Open one patient's visit. A `test` session goes the whole way but enters no statistic."""
-        greeting = protocol.encode_open(None if group is None else str(group), bool(test))
-        return Session(self._transport, greeting, Body(self._memory_limit))
+    def session(self, group: object = None, *, subject: object = None, test: bool = False) -> Session:
+        """Open one patient's visit. A `test` session goes the whole way but enters no statistic.
+
+        Visits whose `subject` has the same `str` are one patient's. It never leaves this process.
+        """
+        body = Body(self._memory_limit)
+        try:
+            name, key = None if group is None else str(group), None if test else subject_key(subject)
+        except Exception:  # converting runs the application's own code
+            name = key = None
+            body.discard(protocol.DropReason.UNENCODABLE)
+        return Session(self._transport, protocol.encode_open(name, bool(test)), body, key)
 
     @contextmanager
     def busy(self) -> Iterator[None]:
@@ -77,7 +86,8 @@ class Monitor:
 class Session:
     """One visit. No verifier runs until it is closed, and only then do its records leave the process."""
 
-    def __init__(self, transport: Transport, greeting: bytes, body: Body) -> None:
+    def __init__(self, transport: Transport, greeting: bytes, body: Body, subject: int | None) -> None:
+        self._subject = subject
         self._transport = transport
         self._greeting = greeting
         self._body: Body | None = body
@@ -99,7 +109,7 @@ class Session:
             body, self._body = self._body, None
         if body:
             with suppress(Exception):  # the last line of defence: no fault of ours may reach a diagnosis
-                self._transport.deliver(self._connection, self._greeting, body)
+                self._transport.deliver(self._connection, self._greeting, body, self._subject)
             body.release()
 
     def __enter__(self) -> Session:
@@ -118,7 +128,7 @@ class Session:
 
 
 def _after_fork() -> None:
-    for transport in _couriers.values():
+    for transport in _transports.values():
         transport.forget_parent()
     for session in _open_sessions:
         session._leave_to_parent()

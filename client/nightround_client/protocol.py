@@ -27,7 +27,7 @@ DEFAULT_SOCKET = "/run/nightround/app.sock"
 OPERATOR_SUFFIX = ".operator"
 
 MAGIC = b"NRND"
-VERSION = 1
+VERSION = 2  # a packet is sent in the lowest version that can carry it, so older daemons read what they can
 
 MAX_INLINE_BYTES = 64 << 10  # a third of Linux's default socket buffer
 MAX_PACKET_BYTES = MAX_INLINE_BYTES + 64
@@ -43,6 +43,7 @@ _OPEN, _BUSY, _END = 1, 2, 3
 _PACKET_HEAD = struct.Struct("<4sBB")  # magic, version, kind
 _OPEN_HEAD = struct.Struct("<BB")  # test, bytes of group
 _END_HEAD = struct.Struct("<HQQ")  # loss, sessions dropped earlier, bytes of body
+_END_REPEATS = struct.Struct("<Q")  # follows the head of END, from version 2
 _RECORD_HEAD = struct.Struct("<II")  # input arrays, output arrays
 _ARRAY_HEAD = struct.Struct("<BBcBI")  # bytes of name, bytes of key, kind, dimensions, bytes of an item
 _NUMBER_TYPES = {
@@ -56,7 +57,7 @@ Values = Union[Array, dict[str, Union[Array, dict[str, Array]]]]
 """One unnamed array, or arrays by name. A name may hold a further dict, as a ZipMap output does."""
 
 
-class Cause(str, enum.Enum):
+class DropReason(str, enum.Enum):
     """Why a session is of no use. The values are fit to be stored and shown."""
 
     GARBAGE = "garbage"
@@ -68,13 +69,18 @@ class Cause(str, enum.Enum):
     CLIENT_FULL = "client out of room"
 
 
-_LOSSES = (None, Cause.UNENCODABLE, Cause.OVERSIZED, Cause.CLIENT_FULL)  # by their number in END
+_LOSSES = (
+    None,
+    DropReason.UNENCODABLE,
+    DropReason.OVERSIZED,
+    DropReason.CLIENT_FULL,
+)  # by their number in END
 
 
 class ProtocolError(Exception):
     """Says what kind of thing was wrong, and never quotes it: it may be a patient's."""
 
-    def __init__(self, cause: Cause) -> None:
+    def __init__(self, cause: DropReason) -> None:
         super().__init__(cause)
         self.cause = cause
 
@@ -105,9 +111,10 @@ class Ended(NamedTuple):
     group: str | None
     test: bool
     dropped_earlier: int  # other sessions, of which the daemon has not heard and will not hear again
-    loss: Cause | None  # if set, this session is dropped and has no body
+    loss: DropReason | None  # if set, this session is dropped and has no body
     size: int
     body: bytes | None  # None: it is the first `size` bytes of the attached memory file
+    repeats: int  # a random number that all later visits of one patient share; 0 for a first visit
 
 
 class Closed(NamedTuple):
@@ -124,7 +131,7 @@ class Record(NamedTuple):
 
 def encode_open(group: str | None = None, test: bool = False) -> bytes:
     name = (group or "").encode(errors="replace")[:MAX_NAME_BYTES]
-    return _PACKET_HEAD.pack(MAGIC, VERSION, _OPEN) + _OPEN_HEAD.pack(test, len(name)) + name
+    return _PACKET_HEAD.pack(MAGIC, 1, _OPEN) + _OPEN_HEAD.pack(test, len(name)) + name
 
 
 def opens_a_test(greeting: bytes) -> bool:
@@ -132,14 +139,17 @@ def opens_a_test(greeting: bytes) -> bool:
 
 
 def encode_busy() -> bytes:
-    return _PACKET_HEAD.pack(MAGIC, VERSION, _BUSY)
+    return _PACKET_HEAD.pack(MAGIC, 1, _BUSY)
 
 
-def encode_end(size: int, dropped_earlier: int = 0, loss: Cause | None = None) -> bytes:
+def encode_end(
+    size: int, dropped_earlier: int = 0, loss: DropReason | None = None, repeats: int = 0
+) -> bytes:
     """The head of END. Follow it with the body in the same packet, or attach a memory file."""
-    return _PACKET_HEAD.pack(MAGIC, VERSION, _END) + _END_HEAD.pack(
-        _LOSSES.index(loss), dropped_earlier, size
-    )
+    head = _END_HEAD.pack(_LOSSES.index(loss), dropped_earlier, size)
+    if repeats:
+        return _PACKET_HEAD.pack(MAGIC, 2, _END) + head + _END_REPEATS.pack(repeats)
+    return _PACKET_HEAD.pack(MAGIC, 1, _END) + head
 
 
 def encode_record(inputs: object, outputs: object) -> list[bytes | memoryview]:
@@ -151,7 +161,7 @@ def encode_record(inputs: object, outputs: object) -> list[bytes | memoryview]:
             for name, key, value in side:
                 pieces += _encode_array(name.encode(), key.encode(), _as_array(value))
     except Exception:  # converting runs the application's own code, which may raise anything
-        raise LocalProtocolError(Cause.UNENCODABLE) from None
+        raise LocalProtocolError(DropReason.UNENCODABLE) from None
     return pieces
 
 
@@ -216,14 +226,14 @@ class Receiver:
         """Take one packet (empty at the end of the stream), and whether a descriptor came with it."""
         if not packet:
             if isinstance(self.state, Opened):
-                raise RemoteProtocolError(Cause.UNFINISHED)
+                raise RemoteProtocolError(DropReason.UNFINISHED)
             return Closed()
         reader = _Reader(packet)
         magic, version, kind = reader.unpack(_PACKET_HEAD)
         _require(magic == MAGIC)
-        _require(version == VERSION, Cause.VERSION)
+        _require(1 <= version <= VERSION, DropReason.VERSION)
         if isinstance(self.state, Opened) and kind == _END:
-            return _read_end(reader, self.state, attached)
+            return _read_end(reader, version, self.state, attached)
         _require(self.state is None and kind in (_OPEN, _BUSY) and not attached)
         self.state = _read_open(reader) if kind == _OPEN else Held()
         _require(not reader.left)
@@ -233,14 +243,14 @@ class Receiver:
 def decode_records(body: bytes | bytearray | memoryview) -> list[Record]:
     """The records of a session, at least one. Their arrays are views of `body`."""
     reader = _Reader(body)
-    _require(reader.left > 0, Cause.EMPTY)
+    _require(reader.left > 0, DropReason.EMPTY)
     records: list[Record] = []
     arrays = 0
     while reader.left:
         inputs, outputs = reader.unpack(_RECORD_HEAD)
         _require(inputs > 0 and outputs > 0)
         arrays += inputs + outputs
-        _require(len(records) < MAX_RECORDS and arrays <= MAX_ARRAYS, Cause.OVERSIZED)
+        _require(len(records) < MAX_RECORDS and arrays <= MAX_ARRAYS, DropReason.OVERSIZED)
         records.append(Record(_read_values(reader, inputs), _read_values(reader, outputs)))
     return records
 
@@ -258,7 +268,7 @@ class _Reader:
         start = self._position
         self._position += size
         if self._position > len(self._data):
-            raise RemoteProtocolError(Cause.GARBAGE)
+            raise RemoteProtocolError(DropReason.GARBAGE)
         return self._data[start : self._position]
 
     def unpack(self, layout: struct.Struct) -> tuple[Any, ...]:
@@ -271,7 +281,7 @@ class _Reader:
         self.take(-self._position % ALIGNMENT)
 
 
-def _require(condition: bool, cause: Cause = Cause.GARBAGE) -> None:
+def _require(condition: bool, cause: DropReason = DropReason.GARBAGE) -> None:
     if not condition:
         raise RemoteProtocolError(cause)
 
@@ -282,16 +292,16 @@ def _read_open(reader: _Reader) -> Opened:
     return Opened(reader.text(group_bytes) or None, bool(test))
 
 
-def _read_end(reader: _Reader, opened: Opened, attached: bool) -> Ended:
+def _read_end(reader: _Reader, version: int, opened: Opened, attached: bool) -> Ended:
     loss, dropped_earlier, size = reader.unpack(_END_HEAD)
-    _require(size <= (MAX_BODY_BYTES if attached else MAX_INLINE_BYTES), Cause.OVERSIZED)
+    [repeats] = reader.unpack(_END_REPEATS) if version >= 2 else [0]
+    _require(size <= (MAX_BODY_BYTES if attached else MAX_INLINE_BYTES), DropReason.OVERSIZED)
     _require(reader.left == (0 if attached else size))
     _require(loss < len(_LOSSES) and not (loss and size))
     _require(dropped_earlier < 1 << 32)  # so that no sum of them overflows a stored counter
     body = None if attached else bytes(reader.take(size))
-    return Ended(
-        opened.group, opened.test, dropped_earlier, _LOSSES[loss] if size or loss else Cause.EMPTY, size, body
-    )
+    reason = _LOSSES[loss] if size or loss else DropReason.EMPTY
+    return Ended(opened.group, opened.test, dropped_earlier, reason, size, body, repeats)
 
 
 def _read_values(reader: _Reader, count: int) -> Values:
@@ -303,7 +313,7 @@ def _read_values(reader: _Reader, count: int) -> Values:
         if key:
             keyed = named.setdefault(name, {})
             if not isinstance(keyed, dict) or key in keyed:
-                raise RemoteProtocolError(Cause.GARBAGE)
+                raise RemoteProtocolError(DropReason.GARBAGE)
             keyed[key] = array
         else:
             _require(name not in named)
@@ -314,9 +324,11 @@ def _read_values(reader: _Reader, count: int) -> Values:
 def _read_arrays(reader: _Reader, count: int) -> Iterator[tuple[str, str, Array]]:
     for _ in range(count):
         name_bytes, key_bytes, kind, dimensions, item_bytes = reader.unpack(_ARRAY_HEAD)
-        _require(dimensions <= MAX_DIMENSIONS, Cause.OVERSIZED)
+        _require(dimensions <= MAX_DIMENSIONS, DropReason.OVERSIZED)
         shape = struct.unpack(f"<{dimensions}I", reader.take(4 * dimensions))
-        _require(math.prod(filter(None, shape)) <= MAX_BODY_BYTES, Cause.OVERSIZED)  # even if it is empty
+        _require(
+            math.prod(filter(None, shape)) <= MAX_BODY_BYTES, DropReason.OVERSIZED
+        )  # even if it is empty
         name, key = reader.text(name_bytes), reader.text(key_bytes)
         reader.align()
         data = reader.take(math.prod(shape) * item_bytes)

@@ -1,7 +1,7 @@
 """Takes finished sessions to the daemon without ever waiting, and accounts for those that do not arrive.
 
 The daemon never replies, yet the kernel tells what became of a session: its connection hangs up once the
-daemon has read it, and fails if the daemon died first. So the courier keeps that connection as a *receipt*.
+daemon has read it, and fails if the daemon died first. So the transport keeps that connection for a while.
 """
 
 from __future__ import annotations
@@ -11,22 +11,24 @@ import select
 import socket
 import struct
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from nightround_client import protocol
 from nightround_client.body import Body
-from nightround_client.protocol import Cause
+from nightround_client.protocol import DropReason
+from nightround_client.subjects import Subjects
 
-MAX_RECEIPTS = 8  # descriptors are the application's; past this, one receipt stands for several sessions
+MAX_DELIVERIES = 8  # descriptors are the application's; past this, one connection stands for several sessions
 MIN_ATTACHMENT_BYTES = 512 << 10  # so that descriptors in flight stay far below the user's limit of 1,024
 
 
 @dataclass
-class Receipt:
+class Delivery:
     descriptor: int
     pinned_bytes: int
     whole_sessions: int  # not yet counted as dropped
     news: int  # sessions of which the daemon learns only by reading this
+    first_visits: list[int] = field(default_factory=list)  # their subjects' keys
 
 
 class Transport:
@@ -34,11 +36,12 @@ class Transport:
 
     def __init__(self, path: str) -> None:
         self._path = path
+        self._subjects = Subjects()
         self._start_afresh()
 
     def _start_afresh(self) -> None:
         self._lock = threading.RLock()
-        self._receipts: list[Receipt] = []
+        self._deliveries: list[Delivery] = []
         self._dropped = 0
         self._unreported = 0
         self._holds = 0
@@ -46,8 +49,8 @@ class Transport:
 
     def forget_parent(self) -> None:
         """After a fork, what is owed and held remains the parent's."""
-        for receipt in self._receipts:
-            os.close(receipt.descriptor)
+        for delivery in self._deliveries:
+            os.close(delivery.descriptor)
         if self._hold is not None:
             os.close(self._hold)
         self._start_afresh()
@@ -55,7 +58,7 @@ class Transport:
     @property
     def dropped(self) -> int:
         with self._lock:
-            self._settle_receipts()
+            self._settle_deliveries()
             return self._dropped
 
     def connect(self, greeting: bytes) -> socket.socket | None:
@@ -76,26 +79,29 @@ class Transport:
             self._holds += change
             self._renew_hold()
 
-    def deliver(self, connection: socket.socket | None, greeting: bytes, body: Body) -> None:
+    def deliver(
+        self, connection: socket.socket | None, greeting: bytes, body: Body, subject: int | None
+    ) -> None:
         """End the session that `greeting` opened on `connection`, which this call takes over."""
         visits = int(not protocol.opens_a_test(greeting))  # a lost test is no gap in the daemon's view
         with self._lock:
             self._renew_hold()
-            self._settle_receipts()
-            if sum(receipt.pinned_bytes for receipt in self._receipts) + body.size > body.limit:
-                body.discard(Cause.CLIENT_FULL)
-            if connection and self._finish(connection, body, visits):
+            self._settle_deliveries()
+            if sum(delivery.pinned_bytes for delivery in self._deliveries) + body.size > body.limit:
+                body.discard(DropReason.CLIENT_FULL)
+            if connection and self._finish(connection, body, visits, subject):
                 return
             connection = self.connect(greeting)  # the daemon may have started, or restarted, since
-            if not (connection and self._finish(connection, body, visits)):
+            if not (connection and self._finish(connection, body, visits, subject)):
                 self._dropped += 1
                 self._unreported += visits
 
-    def _finish(self, connection: socket.socket, body: Body, visits: int) -> bool:
+    def _finish(self, connection: socket.socket, body: Body, visits: int, subject: int | None) -> bool:
         """Whether the daemon will count this session, as whole or as dropped."""
+        repeats = 0 if subject is None else self._subjects.repeats(subject)
         with connection:
             inline, attachment = body.finish()
-            packet = protocol.encode_end(body.size, self._unreported, body.loss) + inline
+            packet = protocol.encode_end(body.size, self._unreported, body.loss, repeats) + inline
             rights = [] if attachment is None else [_rights_to(attachment)]
             try:
                 connection.sendmsg([packet], rights, socket.MSG_NOSIGNAL)
@@ -106,28 +112,35 @@ class Transport:
                 return True
             pinned = body.size if attachment is None else max(body.size, MIN_ATTACHMENT_BYTES)
             connection.shutdown(socket.SHUT_WR)
-            self._keep(Receipt(connection.detach(), pinned, int(not body.loss), self._unreported + visits))
+            delivery = Delivery(connection.detach(), pinned, int(not body.loss), self._unreported + visits)
+        if subject is not None and body.size and not repeats:
+            self._subjects.add(subject)
+            delivery.first_visits.append(subject)
+        self._keep(delivery)
         self._dropped += bool(body.loss)
         self._unreported = 0
         return True
 
-    def _keep(self, receipt: Receipt) -> None:
-        if len(self._receipts) == MAX_RECEIPTS:  # the daemon reads in order, so the later speaks for both
-            earlier = self._receipts.pop()
+    def _keep(self, delivery: Delivery) -> None:
+        if len(self._deliveries) == MAX_DELIVERIES:  # the daemon reads in order, so the later speaks for both
+            earlier = self._deliveries.pop()
             os.close(earlier.descriptor)
-            receipt.pinned_bytes += earlier.pinned_bytes
-            receipt.whole_sessions += earlier.whole_sessions
-            receipt.news += earlier.news
-        self._receipts.append(receipt)
+            delivery.pinned_bytes += earlier.pinned_bytes
+            delivery.whole_sessions += earlier.whole_sessions
+            delivery.news += earlier.news
+            delivery.first_visits += earlier.first_visits
+        self._deliveries.append(delivery)
 
-    def _settle_receipts(self) -> None:
-        for receipt in list(self._receipts):
-            if fate := _fate(receipt.descriptor):
-                self._receipts.remove(receipt)
-                os.close(receipt.descriptor)
+    def _settle_deliveries(self) -> None:
+        for delivery in list(self._deliveries):
+            if fate := _fate(delivery.descriptor):
+                self._deliveries.remove(delivery)
+                os.close(delivery.descriptor)
                 if fate & select.POLLERR:
-                    self._dropped += receipt.whole_sessions
-                    self._unreported += receipt.news
+                    self._dropped += delivery.whole_sessions
+                    self._unreported += delivery.news
+                    for subject in delivery.first_visits:
+                        self._subjects.forget(subject)
 
     def _renew_hold(self) -> None:
         """Keep one hold open while any is wanted, also towards a daemon that has restarted."""

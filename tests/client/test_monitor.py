@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from nightround_client import Monitor
-from nightround_client.protocol import Cause
+from nightround_client.protocol import DropReason
 
 
 def visit(monitor, x=1.0):
@@ -44,7 +44,7 @@ def test_a_failed_conversion_is_swallowed_but_an_interrupt_is_not(path, listen):
     visit(Monitor(path), Failing(RuntimeError("a tensor on the GPU")))
     with pytest.raises(KeyboardInterrupt):
         visit(Monitor(path), Failing(KeyboardInterrupt()))
-    assert [event.loss for event in daemon.read().ended] == [Cause.UNENCODABLE] * 2
+    assert [event.loss for event in daemon.read().ended] == [DropReason.UNENCODABLE] * 2
 
 
 def test_a_monitor_for_each_visit_still_reports_drops(path, listen):

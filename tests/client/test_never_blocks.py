@@ -6,7 +6,7 @@ import subprocess
 import numpy as np
 import pytest
 
-from nightround_client.protocol import Cause, Held, Opened
+from nightround_client.protocol import DropReason, Held, Opened
 from tests.client.driver import LARGE, MEMORY_LIMIT
 
 pytestmark = pytest.mark.timeout(120)
@@ -117,11 +117,11 @@ def test_a_killed_application_leaves_an_unfinished_session(application, listen):
     application.do("open", "record 3 20")
     application.process.kill()
     application.process.wait()
-    assert (daemon.read().errors, daemon.whole) == ([Cause.UNFINISHED], [])
+    assert (daemon.read().errors, daemon.whole) == ([DropReason.UNFINISHED], [])
 
 
 @pytest.mark.parametrize(
-    ("mistake", "cause"), [("nonsense", Cause.UNENCODABLE), (f"record 30 {LARGE}", Cause.OVERSIZED)]
+    ("mistake", "cause"), [("nonsense", DropReason.UNENCODABLE), (f"record 30 {LARGE}", DropReason.OVERSIZED)]
 )
 def test_a_session_that_lost_a_record_is_dropped_whole(application, listen, mistake, cause):
     daemon = listen()

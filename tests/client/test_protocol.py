@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis.extra import numpy as arrays
 
 from nightround_client import protocol
-from nightround_client.protocol import Cause, RemoteProtocolError
+from nightround_client.protocol import DropReason, RemoteProtocolError
 
 OPEN = protocol.encode_open("F")
 
@@ -99,16 +99,16 @@ def test_the_bytes_are_those_in_the_documentation():
 @pytest.mark.parametrize(
     ("packets", "cause"),
     [
-        ([b"GET / HTTP/1.1"], Cause.GARBAGE),
-        ([b"NRND\x02\x01\x00\x00"], Cause.VERSION),
-        ([OPEN + b"junk"], Cause.GARBAGE),
-        ([OPEN, OPEN], Cause.GARBAGE),
-        ([OPEN, b""], Cause.UNFINISHED),
-        ([protocol.encode_end(0)], Cause.GARBAGE),
-        ([protocol.encode_busy(), protocol.encode_end(0)], Cause.GARBAGE),
-        ([OPEN, protocol.encode_end(16) + bytes(8)], Cause.GARBAGE),
-        ([OPEN, protocol.encode_end(0, dropped_earlier=1 << 63)], Cause.GARBAGE),
-        ([OPEN, protocol.encode_end(1 << 20) + bytes(1 << 20)], Cause.OVERSIZED),
+        ([b"GET / HTTP/1.1"], DropReason.GARBAGE),
+        ([b"NRND\x03\x01\x00\x00"], DropReason.VERSION),
+        ([OPEN + b"junk"], DropReason.GARBAGE),
+        ([OPEN, OPEN], DropReason.GARBAGE),
+        ([OPEN, b""], DropReason.UNFINISHED),
+        ([protocol.encode_end(0)], DropReason.GARBAGE),
+        ([protocol.encode_busy(), protocol.encode_end(0)], DropReason.GARBAGE),
+        ([OPEN, protocol.encode_end(16) + bytes(8)], DropReason.GARBAGE),
+        ([OPEN, protocol.encode_end(0, dropped_earlier=1 << 63)], DropReason.GARBAGE),
+        ([OPEN, protocol.encode_end(1 << 20) + bytes(1 << 20)], DropReason.OVERSIZED),
     ],
 )
 def test_packets_out_of_order_or_shape_are_refused(packets, cause):
@@ -117,19 +117,19 @@ def test_packets_out_of_order_or_shape_are_refused(packets, cause):
 
 def test_an_empty_session_is_a_loss_that_still_brings_its_news():
     ended = receive(OPEN, protocol.encode_end(0, dropped_earlier=2))[-1]
-    assert (ended.loss, ended.dropped_earlier) == (Cause.EMPTY, 2)
+    assert (ended.loss, ended.dropped_earlier) == (DropReason.EMPTY, 2)
 
 
 @pytest.mark.parametrize(
     ("body", "cause"),
     [
-        (b"", Cause.EMPTY),
-        (struct.pack("<II", 1 << 31, 1), Cause.OVERSIZED),
-        (encode({1: 0, "1": 0}), Cause.GARBAGE),
-        (encode({"": 0, "x": 0}), Cause.GARBAGE),
-        (encode(1.0).replace(b"f", b"O"), Cause.GARBAGE),
-        (encode("a").replace(b"a\0\0\0", b"\xff" * 4), Cause.GARBAGE),
-        (encode(np.ones((0, 7, 7, 7))).replace(b"\x07\0\0\0", b"\xff" * 4), Cause.OVERSIZED),
+        (b"", DropReason.EMPTY),
+        (struct.pack("<II", 1 << 31, 1), DropReason.OVERSIZED),
+        (encode({1: 0, "1": 0}), DropReason.GARBAGE),
+        (encode({"": 0, "x": 0}), DropReason.GARBAGE),
+        (encode(1.0).replace(b"f", b"O"), DropReason.GARBAGE),
+        (encode("a").replace(b"a\0\0\0", b"\xff" * 4), DropReason.GARBAGE),
+        (encode(np.ones((0, 7, 7, 7))).replace(b"\x07\0\0\0", b"\xff" * 4), DropReason.OVERSIZED),
     ],
 )
 def test_malformed_bodies_are_refused(body, cause):
@@ -137,7 +137,7 @@ def test_malformed_bodies_are_refused(body, cause):
 
 
 def test_an_error_can_travel_from_the_worker():
-    assert pickle.loads(pickle.dumps(RemoteProtocolError(Cause.EMPTY))).cause == Cause.EMPTY
+    assert pickle.loads(pickle.dumps(RemoteProtocolError(DropReason.EMPTY))).cause == DropReason.EMPTY
 
 
 def test_mutated_packets_are_read_or_refused_with_a_bare_cause():
@@ -156,4 +156,4 @@ def test_mutated_packets_are_read_or_refused_with_a_bare_cause():
             outcomes.add("read")
         except RemoteProtocolError as error:
             outcomes.add(str(error))
-    assert {"read", "garbage", "oversized"} <= outcomes <= {"read", *(cause.value for cause in Cause)}
+    assert {"read", "garbage", "oversized"} <= outcomes <= {"read", *(cause.value for cause in DropReason)}

@@ -22,13 +22,13 @@ LENGTH = struct.Struct("<Q")
 JOINED_BELOW = 1 << 20  # one send for many small sessions, and no copy of a large one
 
 CAUSE_OF = {
-    protocol.Cause.GARBAGE: Cause.GARBLED,
-    protocol.Cause.VERSION: Cause.GARBLED,
-    protocol.Cause.OVERSIZED: Cause.TOO_LARGE,
-    protocol.Cause.UNFINISHED: Cause.UNFINISHED,
-    protocol.Cause.EMPTY: Cause.EMPTY,
-    protocol.Cause.UNENCODABLE: Cause.WRONG_INPUT,
-    protocol.Cause.CLIENT_FULL: Cause.CLIENT_DROPPED,
+    protocol.DropReason.GARBAGE: Cause.GARBLED,
+    protocol.DropReason.VERSION: Cause.GARBLED,
+    protocol.DropReason.OVERSIZED: Cause.TOO_LARGE,
+    protocol.DropReason.UNFINISHED: Cause.UNFINISHED,
+    protocol.DropReason.EMPTY: Cause.EMPTY,
+    protocol.DropReason.UNENCODABLE: Cause.WRONG_INPUT,
+    protocol.DropReason.CLIENT_FULL: Cause.CLIENT_DROPPED,
 }
 
 
