@@ -1,4 +1,4 @@
-"""Splits inputs into channels and measures the traits that `nightround.stats.novelty` watches."""
+"""Splits inputs into channels and measures the statistics that `nightround.stats.novelty` watches."""
 
 from collections.abc import Sequence
 
@@ -7,11 +7,18 @@ import numpy as np
 from nightround.bundle import records
 from nightround.bundle.inputs import InputSpec
 from nightround.bundle.records import Inputs
+from nightround.stats import novelty
 from nightround.stats.arrays import Array, Floats, Ints
+from nightround.vocabulary import Direction
 
 MOST_CHANNELS = 256  # per input; more are watched in bands of neighbours, so that a pool stays small
-SMALLEST_IMAGE = 24
-WIDEST_IMAGE = 1.8  # a little over 16 by 9
+DIRECTIONS = {
+    (novelty.LEVEL, True): Direction.ABOVE,
+    (novelty.LEVEL, False): Direction.BELOW,
+    (novelty.SPREAD, True): Direction.MORE_VARIABLE,
+    (novelty.SPREAD, False): Direction.FLATTER,
+    (novelty.MISSING, True): Direction.MISSING,
+}
 
 
 def channel_names(specs: Sequence[InputSpec]) -> list[str | int]:
@@ -33,12 +40,25 @@ def input_of_channel(specs: Sequence[InputSpec]) -> Ints:
 
 
 def is_part_of_image(channel: int, specs: Sequence[InputSpec]) -> bool:
-    """Whether it is a row or a colour, going by the input's shape. A named channel counts as a sensor."""
-    spec = specs[int(input_of_channel(specs)[channel])]
-    sides = sorted(filter(None, spec.shape))[-2:]
-    if spec.channel_names or None in spec.shape or len(sides) < 2:
-        return False
-    return sides[0] >= SMALLEST_IMAGE and sides[1] <= WIDEST_IMAGE * sides[0]
+    return bool(specs[int(input_of_channel(specs)[channel])].form.axes.space)
+
+
+def find_suspect(
+    shift: Floats, specs: Sequence[InputSpec], fitted: novelty.Novelty
+) -> tuple[int, Direction | None]:
+    """The channel to name and how it moved, from the mean shift of the standardised channel statistics."""
+    channel, statistic, rose = novelty.most_moved(shift)
+    return channel, DIRECTIONS.get((statistic, rose))
+
+
+def describe_suspect(
+    channel: int, direction: Direction | None, specs: Sequence[InputSpec]
+) -> tuple[str, str]:
+    """The finding and the remedy, for a technician. Neither ends in a full stop."""
+    name, form = channel_names(specs)[channel], specs[int(input_of_channel(specs)[channel])].form
+    subject = f'Input "{name}"' if isinstance(name, str) else f"Input {name} (counting from 0)"
+    finding = form.findings.get(direction) if direction else None
+    return (finding or "{input} is unlike what the model was validated on").format(input=subject), form.remedy
 
 
 def channel_statistics(inputs: Inputs, specs: Sequence[InputSpec]) -> Floats:

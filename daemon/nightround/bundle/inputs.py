@@ -1,6 +1,12 @@
 """What a bundle says about each input."""
 
+from functools import cache
+from typing import Any, Literal, Self
+
+from pydantic import model_validator
+
 from nightround.bundle.specs import Spec
+from nightround.modalities import MODALITIES, Modality, Shape, guess_modality
 from nightround.stats.arrays import Array
 
 
@@ -9,11 +15,52 @@ class InputSpec(Spec):
 
     name: str
     dtype: str = "float32"
-    shape: tuple[int | None, ...]
-    """None marks the one axis along which records may differ in length."""
+    shape: Shape
+    modality: str = ""
+    """A name in `MODALITIES`. Format 1 has none, and gets the guess."""
     channel_axis: int | None = 0
     """The axis of columns, sensors or keypoints, along which a suspect is named. None if there is none."""
     channel_names: tuple[str, ...] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_modality(cls, keys: dict[str, Any]) -> dict[str, Any]:
+        if keys.get("modality"):
+            return keys
+        guess = guess_modality(tuple(keys["shape"]), len(keys.get("channel_names", ())))
+        return {**keys, "modality": guess.name}
+
+    @classmethod
+    def settle(
+        cls,
+        name: str,
+        dtype: str,
+        shape: Shape,
+        *,
+        modality: str | None = None,
+        channel_axis: int | Literal["none"] | None = None,
+        channel_names: tuple[str, ...] = (),
+        records: Array | None = None,
+    ) -> Self:
+        """For a new bundle. What the recipe leaves open is guessed, with the help of any `records`."""
+        kind = MODALITIES[modality] if modality else guess_modality(shape, len(channel_names), records)
+        if channel_axis is None and len(channel_names) in shape:
+            channel_axis = shape.index(len(channel_names))
+        axis = None if channel_axis == "none" else channel_axis
+        usual_axis = kind(shape, axis).axes.channel
+        return cls(
+            name=name,
+            dtype=dtype,
+            shape=shape,
+            modality=kind.name,
+            channel_axis=usual_axis if channel_axis is None else axis,
+            channel_names=channel_names,
+        )
+
+    @property
+    def form(self) -> Modality:
+        """Its modality, for this shape."""
+        return _form(MODALITIES[self.modality], self.shape, self.channel_axis)
 
     def fits(self, shape: tuple[int, ...]) -> bool:
         return len(shape) == len(self.shape) and all(
@@ -26,7 +73,12 @@ class InputSpec(Spec):
         return None if shape is None else record.reshape(shape)
 
 
-def conformed(shape: tuple[int, ...], wanted: tuple[int | None, ...]) -> tuple[int, ...] | None:
+@cache
+def _form(kind: type[Modality], shape: Shape, channel_axis: int | None) -> Modality:
+    return kind(shape, channel_axis)
+
+
+def conformed(shape: tuple[int, ...], wanted: Shape) -> tuple[int, ...] | None:
     """`wanted` with its free axes filled in from `shape`, if they differ only by axes of length one."""
     if 0 in shape:
         return None

@@ -1,0 +1,18 @@
+from nightround.modalities.base import Axes, Shape, split_colours
+from nightround.modalities.image import Image
+
+
+class Volume(Image):
+    """A stack of slices, such as a CT or MR scan, of one contrast or several."""
+
+    name = "volume"
+    example_shape = (1, 12, 24, 24)
+    channel_noun = "contrast"
+    remedy = "Check the scanner and its protocol"
+
+    @staticmethod
+    def find_axes(shape: Shape, channel_axis: int | None) -> Axes | None:
+        if not (split := split_colours(shape, 3)):
+            return None
+        contrasts, space = split
+        return Axes(channel=contrasts, space=tuple(space))
