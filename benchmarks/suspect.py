@@ -27,8 +27,8 @@ from nightround_models.building.fitting import fit_statistics
 from nightround_models.dataset import Dataset
 from nightround_models.recipe import VerifierKeys, read_recipe
 from nightround_models.replay import Replayed, replay
-from nightround_models.stress.bench import Bench
-from nightround_models.stress.plan import make_plan
+from nightround_models.stressing.bench import Bench
+from nightround_models.stressing.plan import make_plan
 from tests.support import walks
 
 FAULTS_PER_FILE = 50  # drawn from those that `stress` has for every input

@@ -8,10 +8,10 @@ from nightround.bundle import records
 from nightround.bundle.inputs import InputSpec
 from nightround.errors import NightroundError
 from nightround_models import stress
-from nightround_models.stress import time_faults
-from nightround_models.stress.forms import Form, View
-from nightround_models.stress.image_faults import image_faults
-from nightround_models.stress.pose_faults import mirror_order, pose_faults
+from nightround_models.stressing import time_faults
+from nightround_models.stressing.forms import Form, View
+from nightround_models.stressing.image_faults import image_faults
+from nightround_models.stressing.pose_faults import mirror_order, pose_faults
 from tests.support import walks
 
 

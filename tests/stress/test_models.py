@@ -9,8 +9,8 @@ from onnx import numpy_helper
 
 from nightround_models.building.assemble import build_bundle
 from nightround_models.recipe import read_recipe
-from nightround_models.stress import false_alarms, page, trial
-from nightround_models.stress.study import Options, run_study
+from nightround_models.stressing import false_alarms, page, trial
+from nightround_models.stressing.study import Options, run_study
 from tests.support import bundles, walks
 
 

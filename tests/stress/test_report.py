@@ -16,9 +16,9 @@ from nightround.vocabulary import AlarmName
 from nightround_models import intake
 from nightround_models.recipe import read_recipe
 from nightround_models.replay import replay
-from nightround_models.stress.bench import Bench
-from nightround_models.stress.false_alarms import FalseAlarms, healthy_stream, measure_false_alarms
-from nightround_models.stress.trial import Verdict, judge
+from nightround_models.stressing.bench import Bench
+from nightround_models.stressing.false_alarms import FalseAlarms, healthy_stream, measure_false_alarms
+from nightround_models.stressing.trial import Verdict, judge
 from tests.support import bundles
 from tests.support.browser import chromium
 
@@ -206,7 +206,7 @@ def test_a_stream_drawn_from_scores_is_the_replay_of_that_stream(bench):
 
 
 def test_alarms_on_a_faulty_clinic_are_counted(bench, monkeypatch):
-    monkeypatch.setattr("nightround_models.stress.false_alarms.CLINICS", 2)
+    monkeypatch.setattr("nightround_models.stressing.false_alarms.CLINICS", 2)
     faulty = bench.data[np.arange(400)]
     faulty.inputs["x"] = bundles.in_fahrenheit(faulty.inputs["x"])
     for counted in measure_false_alarms(Bench(bench.scorer, faulty)):

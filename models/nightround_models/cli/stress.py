@@ -57,9 +57,9 @@ def stress(
       nightround stress recipe.toml bundle --out stress.html
     """
     from nightround_models.recipe import read_recipe
-    from nightround_models.stress import page, words
-    from nightround_models.stress.forms import Form
-    from nightround_models.stress.study import Options, run_study
+    from nightround_models.stressing import page, words
+    from nightround_models.stressing.forms import Form
+    from nightround_models.stressing.study import Options, run_study
 
     if out.suffix.casefold() not in (".html", ".htm") or out.is_dir():
         raise NightroundError(f"--out is the report to write. Name an .html file, not {out}.")

@@ -3,8 +3,8 @@
 import numpy as np
 
 from nightround.stats.arrays import Floats
-from nightround_models.stress.forms import Change
-from nightround_models.stress.shift import Kind
+from nightround_models.stressing.forms import Change
+from nightround_models.stressing.shift import Kind
 
 RATE = Kind("Sampling rate", "The recorder runs at another rate than the model expects.")
 DROPOUTS = Kind("Lost samples", "Samples are lost at random on their way from the sensors.")

@@ -7,10 +7,10 @@ import numpy as np
 from nightround.bundle.specs import OutputSpec
 from nightround.stats.arrays import Array, Bools, Floats
 from nightround_models import shifts
-from nightround_models.stress.bench import Bench
-from nightround_models.stress.forms import Form, View
-from nightround_models.stress.shift import Kind, Shift
-from nightround_models.stress.targets import Channel, levels
+from nightround_models.stressing.bench import Bench
+from nightround_models.stressing.forms import Form, View
+from nightround_models.stressing.shift import Kind, Shift
+from nightround_models.stressing.targets import Channel, levels
 
 BY_GROUP = Kind("One group", "All patients belong to one group.", "case mix")
 BY_SITE = Kind("One site", "All patients come from one site.", "case mix")

@@ -15,13 +15,13 @@ from nightround.scoring.scorer import Scorer
 from nightround_models import intake
 from nightround_models.dataset import Dataset
 from nightround_models.recipe import Recipe
-from nightround_models.stress.bench import Bench
-from nightround_models.stress.false_alarms import FalseAlarms, measure_false_alarms
-from nightround_models.stress.forms import Form
-from nightround_models.stress.mixes import FEWEST_SESSIONS
-from nightround_models.stress.plan import Plan, make_plan
-from nightround_models.stress.provenance import check_belongs
-from nightround_models.stress.trial import RUNS, Result, Verdict, stream_length, try_shift
+from nightround_models.stressing.bench import Bench
+from nightround_models.stressing.false_alarms import FalseAlarms, measure_false_alarms
+from nightround_models.stressing.forms import Form
+from nightround_models.stressing.mixes import FEWEST_SESSIONS
+from nightround_models.stressing.plan import Plan, make_plan
+from nightround_models.stressing.provenance import check_belongs
+from nightround_models.stressing.trial import RUNS, Result, Verdict, stream_length, try_shift
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from nightround.stats.arrays import Floats, Ints
 from nightround_models.building.metrics import true_rate
 from nightround_models.dataset import Dataset
 from nightround_models.replay import Replayed, replay_scored, session_groups
-from nightround_models.stress.shift import UNCHANGED, Shift
+from nightround_models.stressing.shift import UNCHANGED, Shift
 
 
 class Bench:

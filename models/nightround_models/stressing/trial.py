@@ -12,8 +12,8 @@ from nightround.bundle.manifest import MetricSpec
 from nightround.vocabulary import AlarmName, Level
 from nightround_models.building.power import HORIZON
 from nightround_models.replay import Replayed
-from nightround_models.stress.bench import Bench
-from nightround_models.stress.shift import Kind, Shift
+from nightround_models.stressing.bench import Bench
+from nightround_models.stressing.shift import Kind, Shift
 
 RUNS = 5
 RELIABLY = 4  # of the runs

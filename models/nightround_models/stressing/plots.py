@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from nightround.bundle.manifest import Manifest
-from nightround_models.stress.trial import Figures
+from nightround_models.stressing.trial import Figures
 
 
 @dataclass(frozen=True)

@@ -6,15 +6,15 @@ from itertools import islice
 
 import numpy as np
 
-from nightround_models.stress.bench import Bench
-from nightround_models.stress.channel_faults import channel_faults
-from nightround_models.stress.forms import Form, View
-from nightround_models.stress.image_faults import image_faults
-from nightround_models.stress.mixes import case_mixes, dominant_inputs, synthetic_shifts
-from nightround_models.stress.pose_faults import mirror_order, pose_faults
-from nightround_models.stress.shift import UNCHANGED, Shift
-from nightround_models.stress.targets import PROBED_RECORDS, Channel, by_influence
-from nightround_models.stress.time_faults import signal_faults
+from nightround_models.stressing.bench import Bench
+from nightround_models.stressing.channel_faults import channel_faults
+from nightround_models.stressing.forms import Form, View
+from nightround_models.stressing.image_faults import image_faults
+from nightround_models.stressing.mixes import case_mixes, dominant_inputs, synthetic_shifts
+from nightround_models.stressing.pose_faults import mirror_order, pose_faults
+from nightround_models.stressing.shift import UNCHANGED, Shift
+from nightround_models.stressing.targets import PROBED_RECORDS, Channel, by_influence
+from nightround_models.stressing.time_faults import signal_faults
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import ndimage
 
 from nightround.stats.arrays import Floats
-from nightround_models.stress.forms import Change
-from nightround_models.stress.shift import Kind
+from nightround_models.stressing.forms import Change
+from nightround_models.stressing.shift import Kind
 
 EXPOSURE = Kind("Exposure", "The image is darker or brighter, by a share of the range of its values.")
 CONTRAST = Kind("Contrast", "The differences from the image's mean are scaled.")

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from nightround.stats.arrays import Floats, Ints
-from nightround_models.stress import time_faults
-from nightround_models.stress.forms import Change, View
-from nightround_models.stress.shift import Kind, Shift
-from nightround_models.stress.targets import Channel
+from nightround_models.stressing import time_faults
+from nightround_models.stressing.forms import Change, View
+from nightround_models.stressing.shift import Kind, Shift
+from nightround_models.stressing.targets import Channel
 
 DROPPED = Kind("Dropped frames", "Frames are lost at random on their way from the camera.")
 FRAME_RATE = Kind("Frame rate", "The camera runs at another rate than the model expects.")

@@ -4,9 +4,9 @@ import math
 
 from nightround.bundle.manifest import Manifest
 from nightround.vocabulary import MeasureKind
-from nightround_models.stress.mixes import OUTCOMES
-from nightround_models.stress.study import Study
-from nightround_models.stress.trial import RUNS, Figures, Result, Verdict
+from nightround_models.stressing.mixes import OUTCOMES
+from nightround_models.stressing.study import Study
+from nightround_models.stressing.trial import RUNS, Figures, Result, Verdict
 
 VERDICTS = {
     Verdict.CAUGHT: "caught",

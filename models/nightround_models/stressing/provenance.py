@@ -10,7 +10,7 @@ from nightround.scoring.scorer import Scorer
 from nightround_models.building.fitting import least_divergence
 from nightround_models.intake import Materials
 from nightround_models.recipe import Recipe
-from nightround_models.stress.bench import Bench
+from nightround_models.stressing.bench import Bench
 
 SETTINGS = ("name", "groups", "pool", "sessions_between_false_alarms", "divergence_limit")
 ROUNDING = 1e-3  # as between the arithmetic of two machines

@@ -9,9 +9,9 @@ from nightround.bundle import records
 from nightround.bundle.channels import input_of_channel
 from nightround.bundle.records import Inputs
 from nightround.stats.arrays import Floats
-from nightround_models.stress.bench import Bench
-from nightround_models.stress.forms import Form, View
-from nightround_models.stress.shift import Alter
+from nightround_models.stressing.bench import Bench
+from nightround_models.stressing.forms import Form, View
+from nightround_models.stressing.shift import Alter
 
 PROBED_RECORDS = 200
 MOST_PROBED = 64  # channels of one input

@@ -13,7 +13,7 @@ from nightround.bundle.records import Inputs
 from nightround.bundle.runtime import as_fed
 from nightround.errors import NightroundError
 from nightround.stats.arrays import Array, Floats
-from nightround_models.stress.shift import Alter
+from nightround_models.stressing.shift import Alter
 
 Change: TypeAlias = Callable[[Floats, np.random.Generator], Floats]
 """Takes values laid out as `View` describes, and may overwrite them."""

@@ -10,9 +10,9 @@ import numpy as np
 
 from nightround.bundle.records import Inputs
 from nightround.stats.arrays import Floats
-from nightround_models.stress.forms import Form
-from nightround_models.stress.shift import Alter, Kind, Shift
-from nightround_models.stress.targets import Channel, ChannelChange
+from nightround_models.stressing.forms import Form
+from nightround_models.stressing.shift import Alter, Kind, Shift
+from nightround_models.stressing.targets import Channel, ChannelChange
 
 UNITS = Kind("Wrong units", "An input arrives in another unit, or with its decimal point moved.")
 OFFSET = Kind("Offset", "A sensor reads too high or too low, in standard deviations (SD) of that input.")

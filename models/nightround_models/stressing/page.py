@@ -8,9 +8,9 @@ from itertools import groupby
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from nightround.vocabulary import AlarmName
-from nightround_models.stress import false_alarms, plots, trial, words
-from nightround_models.stress.study import Study
-from nightround_models.stress.trial import Verdict
+from nightround_models.stressing import false_alarms, plots, trial, words
+from nightround_models.stressing.study import Study
+from nightround_models.stressing.trial import Verdict
 
 
 def render(study: Study, today: date) -> str:

@@ -8,7 +8,7 @@ from scipy.special import gammaincinv
 from nightround.stats.arrays import Ints
 from nightround.vocabulary import AlarmName
 from nightround_models.dataset import number_in_order
-from nightround_models.stress.bench import Bench
+from nightround_models.stressing.bench import Bench
 
 CLINICS = 20
 SESSIONS_PER_CLINIC = 5000
