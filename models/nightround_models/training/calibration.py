@@ -69,7 +69,7 @@ def fit_estimators(
             model = fit_error_model(rehearsal, reference)
             labels = reference.labels[rehearsal.output.name]
             findings = describe(rehearsal, model, labels, list(verifiers), name_output=len(outputs) > 1)
-            estimators.append(Estimator(model, findings))
+            estimators.append(Estimator(model.sealed(rehearsal.output.task), findings))
     return estimators
 
 
@@ -77,7 +77,7 @@ def fit_error_model(rehearsal: Rehearsal, reference: Dataset) -> ErrorModel:
     output, level = rehearsal.output, float(rehearsal.level(rehearsal.loss))
     subject = number_in_order(reference.subject)
     features = _signs(rehearsal, reference, level)
-    read = features.read(output.task, rehearsal.certified, rehearsal.verifiers, rehearsal.novelty)
+    read = features.read(output.task, rehearsal.certified, rehearsal.verifiers, rehearsal.novelty, np.empty(0))
     weights = _weights(rehearsal, read, subject)
     raw = read @ weights
 
