@@ -1,11 +1,20 @@
 """What every function of the Python API returns, and every office command prints."""
 
 import html
+import io
+import os
 from abc import ABC, abstractmethod
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+from nightround.errors import NightroundError
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.figure import Figure
+
+PLOT_FORMATS = (".png", ".svg", ".pdf")
+PLOT_STYLE = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
 
 
 class Result(ABC):
@@ -37,3 +46,39 @@ class Result(ABC):
             f"<pre>{html.escape(self.as_text())}</pre>"
             f"<details><summary>As a table</summary>{table}</details></div>"
         )
+
+
+class PlottedResult(Result):
+    @abstractmethod
+    def draw(self, figure: "Figure") -> None:
+        """Onto an empty figure."""
+
+    def plot(self, path: str | os.PathLike[str] | None = None) -> "Figure":
+        """A matplotlib figure, also saved if there is a path."""
+        from matplotlib import rc_context
+        from matplotlib.figure import Figure
+
+        class Shown(Figure):  # a notebook displays plain figures only once pyplot has made one
+            def _repr_png_(self) -> bytes:
+                self.savefig(picture := io.BytesIO(), format="png")
+                return picture.getvalue()
+
+        with rc_context(PLOT_STYLE):
+            self.draw(figure := Shown(figsize=(11, 5.6), dpi=120, layout="constrained"))
+            if path is not None:
+                figure.savefig(plot_path(path))
+        return figure
+
+
+def plot_path(path: str | os.PathLike[str]) -> Path:
+    """Call it before the work too, so that a bad name costs no time."""
+    path = Path(path)
+    if path.suffix.lower() not in PLOT_FORMATS:
+        raise NightroundError(f"The plot's name must end in one of {', '.join(PLOT_FORMATS)}, unlike {path}.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path
+
+
+def file_of(data: object) -> str | None:
+    """None for data in memory."""
+    return os.fspath(data) if isinstance(data, str | os.PathLike) else None

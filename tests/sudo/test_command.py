@@ -136,10 +136,11 @@ def test_of_five_classes_the_confident_range_is_reliable_and_a_doubtful_one_mixe
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        (["--intervals", "1"], "2<=x<=100"),
-        (["--intervals", "10,50"], "0<=x<=1"),
+        (["--intervals", "1"], "2 to 100 ranges"),
+        (["--intervals", "10,50"], "between 0 and 1"),
         (["--intervals", "0.5", "--equal-count"], "a number of ranges"),
         (["--draw-size", "500"], "must each have 500 records"),
+        (["--repeats", "1"], "`repeats` cannot be 1"),
         (["--plot", "sudo.txt"], "must end in"),
     ],
 )

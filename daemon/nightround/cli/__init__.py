@@ -1,13 +1,14 @@
 """The `nightround` command. Each subcommand is imported only when it is called."""
 
 import os
-import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
 import click
 
-from nightround.errors import NightroundError
+from nightround.errors import NightroundError, missing_extra
 
 DEVICE_COMMANDS = ("acknowledge", "audit", "decode", "demo", "doctor", "outcomes", "run", "status")
 PLUGIN_GROUP = "nightround.commands"
@@ -27,29 +28,28 @@ class LazyCommands(click.Group):
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
-        try:
-            return super().invoke(ctx)
-        except NightroundError as error:
-            raise click.ClickException(str(error)) from None
-        except ModuleNotFoundError as error:
-            if ctx.invoked_subcommand in (None, *DEVICE_COMMANDS):
-                raise
-            extra = EXTRA_FOR_COMMAND.get(str(ctx.invoked_subcommand), "models")
-            raise click.ClickException(missing_extra(f"`{ctx.invoked_subcommand}`", error, extra)) from None
-        except BrokenPipeError:
-            raise  # click ends quietly when the reader of a pipe has left
-        except OSError as error:
-            where = f"{error.filename}: " if error.filename else ""
-            raise click.ClickException(f"{where}{error.strerror or error}.") from None
+        with readable_errors():
+            try:
+                return super().invoke(ctx)
+            except ModuleNotFoundError as error:
+                if (command := ctx.invoked_subcommand) is None or command in DEVICE_COMMANDS:
+                    raise
+                extra = EXTRA_FOR_COMMAND.get(command, "models")
+                raise NightroundError(missing_extra(f"`{command}`", error, extra)) from None
 
 
-def missing_extra(user: str, error: ModuleNotFoundError, extra: str) -> str:
-    """This Python's pip keeps the Nightround that it has, from a wheel or a checkout, and adds the rest."""
-    python = f'"{sys.executable}"' if " " in sys.executable else sys.executable
-    return (
-        f"{user} needs {error.name}, which comes with the `{extra}` extra. "
-        f'Run: {python} -m pip install "nightround[{extra}]"'
-    )
+@contextmanager
+def readable_errors() -> Iterator[None]:
+    """Ends a command with a sentence in place of a traceback, where the cause is the user's to mend."""
+    try:
+        yield
+    except NightroundError as error:
+        raise click.ClickException(str(error)) from None
+    except BrokenPipeError:
+        raise  # click ends quietly when the reader of a pipe has left
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        raise click.ClickException(f"{where}{error.strerror or error}.") from None
 
 
 def _plugins() -> dict[str, str]:

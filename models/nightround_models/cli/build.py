@@ -1,15 +1,15 @@
-import json
 from pathlib import Path
 
 import click
 
-from nightround.cli.progress import say
+import nightround_models
+from nightround_models.cli import json_option, show
 
 
 @click.command()
 @click.argument("recipe", type=click.Path(path_type=Path))
 @click.option("--out", required=True, type=click.Path(path_type=Path), help="The bundle folder to make.")
-@click.option("--json", "as_json", is_flag=True, help="Report as JSON.")
+@json_option
 def build(recipe: Path, out: Path, as_json: bool) -> None:
     """Turn a recipe into a bundle for the device.
 
@@ -20,9 +20,4 @@ def build(recipe: Path, out: Path, as_json: bool) -> None:
     Example:
       nightround build recipe.toml --out bundle
     """
-    from nightround_models.building import describe
-    from nightround_models.building.assemble import build_bundle
-    from nightround_models.recipe import read_recipe
-
-    built = build_bundle(read_recipe(recipe), out, say)
-    click.echo(json.dumps(describe.as_json(built)) if as_json else describe.as_text(built))
+    show(nightround_models.build(recipe, out=out), as_json)

@@ -1,29 +1,15 @@
-import json
 from pathlib import Path
 from typing import Any
 
 import click
 
+import nightround_models
 from nightround.cli.progress import say
-from nightround.errors import NightroundError
-
-MOST_INTERVALS = 100
-PLOT_FORMATS = (".png", ".svg", ".pdf")
+from nightround_models.cli import json_option, plot_option, show
 
 
 def _intervals(_context: click.Context, _option: click.Parameter, text: str) -> int | list[float]:
-    if text.strip().isdecimal():
-        return int(click.IntRange(2, MOST_INTERVALS)(text))
-    cuts = [click.FloatRange(0, 1)(cut) for cut in text.replace(",", " ").split()]
-    if not 0 < len({cut for cut in cuts if 0 < cut < 1}) < MOST_INTERVALS:
-        raise click.BadParameter(f"give a number of ranges, or up to {MOST_INTERVALS - 1} cuts like 0.1,0.5")
-    return cuts
-
-
-def _plot(_context: click.Context, _option: click.Parameter, path: Path | None) -> Path | None:
-    if path and path.suffix.lower() not in PLOT_FORMATS:
-        raise click.BadParameter(f"the name must end in one of {', '.join(PLOT_FORMATS)}")
-    return path
+    return int(text) if text.strip().isdecimal() else list(map(click.FLOAT, text.replace(",", " ").split()))
 
 
 @click.command(context_settings={"show_default": True})
@@ -45,18 +31,18 @@ def _plot(_context: click.Context, _option: click.Parameter, path: Path | None) 
 @click.option("--equal-count", is_flag=True, help="Fill the N ranges alike; for an overconfident model.")
 @click.option(
     "--draw-size",
-    type=click.IntRange(1, 1000),
+    type=int,
     help="Records drawn from a range for each probe: 10, or fewer if the reference is small.",
 )
-@click.option("--repeats", type=click.IntRange(2, 1000), default=100, help="Draws from each range.")
+@click.option("--repeats", default=100, help="Draws from each range.")
 @click.option(
     "--cutoff",
-    type=click.FloatRange(0, 1),
+    type=float,
     help="A range with a smaller discrepancy is unreliable. Default: half that of a pure class.",
 )
-@click.option("--seed", type=click.IntRange(0), default=0, help="For the draws.")
-@click.option("--plot", type=click.Path(path_type=Path), callback=_plot, help="Save a .png, .svg or .pdf.")
-@click.option("--json", "as_json", is_flag=True, help="Report as JSON.")
+@click.option("--seed", default=0, help="For the draws.")
+@plot_option
+@json_option
 def sudo(bundle: Path, file: Path, plot: Path | None, as_json: bool, **settings: Any) -> None:
     """Show which ranges of the model's probability are mixed, without labels.
 
@@ -67,32 +53,7 @@ def sudo(bundle: Path, file: Path, plot: Path | None, as_json: bool, **settings:
     Example:
       nightround sudo bundle other-hospital.npz --plot sudo.png
     """
-    from nightround.bundle.load import Bundle
-    from nightround.scoring.scorer import Scorer
-    from nightround_models import intake
-    from nightround_models.sudo_analysis import describe
-    from nightround_models.sudo_analysis.field import examine
-    from nightround_models.sudo_analysis.study import Settings, study, watched_output
-
-    if settings["equal_count"] and not isinstance(settings["intervals"], int):
-        raise click.UsageError("--equal-count chooses the cuts itself: give --intervals a number of ranges.")
-    loaded = Bundle.load(bundle)
-    manifest, output = loaded.manifest, watched_output(loaded)
-    data = intake.read_dataset(file, manifest.inputs, manifest.outputs, manifest.columns, labelled=False)
-    field = examine(Scorer(loaded), data, output)
-    try:
-        result = study(loaded, field, Settings(**settings), left_out=len(data) - len(field))
-    except ValueError as reason:
-        raise NightroundError(
-            f"SUDO cannot run on this bundle's reference: {reason}. Try another --draw-size or --metric, "
-            "or build with a larger reference."
-        ) from None
-    if as_json:
-        click.echo(json.dumps({"file": str(file), **describe.as_json(result)}))
-    else:
-        click.echo(describe.as_text(result, file.name))
+    show(result := nightround_models.sudo(bundle, file, **settings), as_json)
     if plot:
-        from nightround_models.sudo_analysis.plot import save_plot
-
-        save_plot(result, file.name, plot)
+        result.plot(plot)
         say(f"Wrote {plot}")

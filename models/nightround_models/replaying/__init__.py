@@ -1,5 +1,6 @@
 """The device's engine, driven over the maker's own data."""
 
-from nightround_models.replaying.run import Replayed, replay_dataset, replay_scored, session_groups
+from nightround_models.replaying.result import Replayed
+from nightround_models.replaying.run import replay_dataset, replay_scored, session_groups
 
 __all__ = ["Replayed", "replay_dataset", "replay_scored", "session_groups"]

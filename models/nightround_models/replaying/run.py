@@ -1,15 +1,12 @@
 """Drives the device's engine over the maker's own files."""
 
-from dataclasses import dataclass
-from typing import Any
-
 import numpy as np
 
 from nightround.bundle import records
 from nightround.bundle.load import Bundle
 from nightround.engine import summarise
-from nightround.engine.engine import ClosedPool, Engine
-from nightround.engine.summary import RaisedAlarm, Recent, Summary
+from nightround.engine.engine import Engine
+from nightround.engine.summary import Recent
 from nightround.scoring.admission import NO_GROUP, group_index
 from nightround.scoring.scored import CAUSES, VERIFIED, Scored
 from nightround.scoring.scorer import Scorer
@@ -17,45 +14,9 @@ from nightround.stats.arrays import Ints
 from nightround.vocabulary import Cause
 from nightround_models.dataset import Dataset
 from nightround_models.outcome_sender import OutcomeSender
+from nightround_models.replaying.result import Replayed
 
 RECORDS_AT_A_TIME = 8192
-
-
-@dataclass(frozen=True)
-class Replayed:
-    summary: Summary
-    """As the device would have it after the last session."""
-    whole: Recent | None
-    """The same figures over all verified sessions, where the summary has only the latest pools."""
-    pools: list[ClosedPool]
-    engine: Engine
-    raised: list[RaisedAlarm]
-    """In order, and again where an alarm grew graver."""
-
-    @property
-    def alarms(self) -> dict[str, int]:
-        """The session, from 1, that raised each alarm."""
-        return {alarm.name.value: alarm.session for alarm in self.summary.alarms}
-
-    def as_json(self) -> dict[str, Any]:
-        worst = self.whole.estimates[0] if self.whole else None
-        suspicious, sessions = self.summary.alarm_with_suspect, self.summary.sessions
-        return {
-            "sessions": sessions.received,
-            "dropped": sessions.dropped_by_cause,
-            "reference_error": worst.reference if worst else self.engine.bundle.manifest.metrics[0].reference,
-            "estimated_error": worst and worst.value,
-            "estimated_error_interval": worst and [worst.low, worst.high],
-            "level": self.summary.level(running=True),
-            "alarms": self.alarms,
-            "suspect": suspicious.suspect.name if suspicious and suspicious.suspect else None,
-            "direction": suspicious and suspicious.direction,
-            "figures": self.whole and self.whole.model_dump(mode="json"),
-            "calibration": self.summary.calibration and self.summary.calibration.model_dump(mode="json"),
-            "outcomes": [
-                report and report.model_dump(mode="json") for report in self.engine.outcome_reports()
-            ],
-        }
 
 
 def replay_dataset(scorer: Scorer, data: Dataset, outcomes: bool = False) -> Replayed:

@@ -8,14 +8,14 @@ import numpy as np
 
 from nightround.stats.arrays import Floats
 from nightround.stats.sudo import Profile
-from nightround_models.sudo_analysis.study import Study
+from nightround_models.sudo_analysis.study import SudoStudy
 
 HALF_CHART = 10
 WIDTH = 96
 CLEAR_GAP = 2  # standard errors, which err on the wide side
 
 
-def as_json(study: Study) -> dict[str, Any]:
+def as_json(study: SudoStudy) -> dict[str, Any]:
     profile, procedure = study.profile, study.procedure
     completeness, reliability = profile.curve()
     return {
@@ -62,10 +62,10 @@ def as_json(study: Study) -> dict[str, Any]:
     }
 
 
-def as_text(study: Study, file: str) -> str:
+def as_text(study: SudoStudy, title: str) -> str:
     procedure, records = study.procedure, int(study.profile.count.sum())
     heading = [
-        f"SUDO of {study.model} on {file}: {records} records of {study.sessions} sessions",
+        f"{title}: {records} records of {study.sessions} sessions",
         f"Metric {procedure.metric}, {procedure.repeats} draws of {procedure.draw_size} records a range. "
         f"Ranges are of the {study.axis}.",
     ]
@@ -77,7 +77,7 @@ def as_text(study: Study, file: str) -> str:
     return "\n\n".join("\n".join(lines) for lines in parts if lines)
 
 
-def warning(study: Study) -> str | None:
+def warning(study: SudoStudy) -> str | None:
     if not study.trusted:
         return (
             f"SUDO cannot be trusted on this file: {study.outside_share:.0%} of its records lie outside the "
@@ -92,7 +92,7 @@ def warning(study: Study) -> str | None:
     return None
 
 
-def _chart(study: Study) -> list[str]:
+def _chart(study: SudoStudy) -> list[str]:
     profile, (positive, negative) = study.profile, study.sides
     labels = _labels(profile)
     lead = f"  {'range':<{len(labels[0])}}  records  reference  discrepancy     "
@@ -120,12 +120,12 @@ def _chart(study: Study) -> list[str]:
 def _bar(value: float, cutoff: float) -> str:
     """Both are within [-1, 1]."""
     length, mark = round(value * HALF_CHART), round(cutoff * HALF_CHART)
-    cells = dict.fromkeys(range(-HALF_CHART, HALF_CHART + 1), " ") | {-mark: ":", mark: ":"}
-    cells |= dict.fromkeys(range(min(length, 0), max(length, 0) + 1), "#")
-    return "".join((cells | {0: "|"}).values())
+    marks = dict.fromkeys(range(-HALF_CHART, HALF_CHART + 1), " ") | {-mark: ":", mark: ":"}
+    marks |= dict.fromkeys(range(min(length, 0), max(length, 0) + 1), "#")
+    return "".join((marks | {0: "|"}).values())
 
 
-def _finding(study: Study) -> str:
+def _finding(study: SudoStudy) -> str:
     profile, draw = study.profile, study.procedure.draw_size
     if not profile.assessable.any():
         return f"Not assessable: no range has {draw} sessions. Give more records, or fewer --intervals."
@@ -150,7 +150,7 @@ def _curve(profile: Profile) -> list[str]:
     ]
 
 
-def _gaps(study: Study) -> list[str]:
+def _gaps(study: SudoStudy) -> list[str]:
     lines, labels = [], _labels(study.profile)
     for name, (gap, error) in study.gaps.items():
         if np.isnan(gap).all():
@@ -162,7 +162,7 @@ def _gaps(study: Study) -> list[str]:
     return [f"Widest gap in discrepancy from group {next(iter(study.groups))}", *lines] if lines else []
 
 
-def _ranking(study: Study) -> list[str]:
+def _ranking(study: SudoStudy) -> list[str]:
     width = max(len(each.name) for each in study.ranking)
     lines = [f"{'Ranking':<{width + 5}}  AURCC  error on the reference"]
     for place, each in enumerate(study.ranking, start=1):

@@ -16,7 +16,7 @@ RECORDS_AT_A_TIME = 8192
 
 
 @dataclass(frozen=True)
-class Field:
+class FieldRecords:
     """Every array has a row per record."""
 
     features: Floats
@@ -29,11 +29,11 @@ class Field:
     def __len__(self) -> int:
         return len(self.session)
 
-    def __getitem__(self, rows: Array) -> "Field":
-        return Field(**{name: values[rows] for name, values in vars(self).items()})
+    def __getitem__(self, rows: Array) -> "FieldRecords":
+        return FieldRecords(**{name: values[rows] for name, values in vars(self).items()})
 
 
-def examine(scorer: Scorer, data: Dataset, output: int) -> Field:
+def examine(scorer: Scorer, data: Dataset, output: int) -> FieldRecords:
     """Leaves out the records to which some model gives no usable answer."""
     blocks = [
         _examine(scorer, records.take(data.inputs, slice(start, start + RECORDS_AT_A_TIME)), output)
@@ -42,7 +42,7 @@ def examine(scorer: Scorer, data: Dataset, output: int) -> Field:
     features, answers, outside = map(np.concatenate, zip(*blocks, strict=True))
     group = np.full(len(data), "") if data.group is None else data.group
     usable = well_formed(np.concatenate(answers), scorer.bundle.manifest.outputs[output])
-    field = Field(features, answers, outside, data.session, group)
+    field = FieldRecords(features, answers, outside, data.session, group)
     field = field[np.flatnonzero(usable.reshape(len(data), -1).all(axis=1))]
     if not len(field):
         raise NightroundError("The models give no usable answer to any record. `nightround replay` says why.")

@@ -1,33 +1,28 @@
 """A study as a picture: the discrepancies, where the predictions lie, and each model's curve."""
 
 import textwrap
-from pathlib import Path
 
 import numpy as np
-from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from nightround_models.sudo_analysis.describe import warning
-from nightround_models.sudo_analysis.study import Study
+from nightround_models.sudo_analysis.study import SudoStudy
 
 COLOURS = {"reliable": "#9ecae1", "mixed": "#fdae6b"}
 
 
-def save_plot(study: Study, file: str, path: Path) -> None:
-    with rc_context({"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}):
-        figure = Figure(figsize=(11, 5.6), dpi=120, layout="constrained")
-        panels = figure.subplot_mosaic("AC;BC", height_ratios=[3, 1], width_ratios=[3, 2])
-        _discrepancies(study, panels["A"])
-        _shares(study, panels["B"])
-        _curves(study, panels["C"])
-        figure.suptitle(f"SUDO of {study.model} on {file}")
-        if text := warning(study):
-            figure.supxlabel(textwrap.fill(text, 130), color="firebrick", fontsize=10)
-        figure.savefig(path)
+def draw(study: SudoStudy, title: str, figure: Figure) -> None:
+    panels = figure.subplot_mosaic("AC;BC", height_ratios=[3, 1], width_ratios=[3, 2])
+    _discrepancies(study, panels["A"])
+    _shares(study, panels["B"])
+    _curves(study, panels["C"])
+    figure.suptitle(title)
+    if text := warning(study):
+        figure.supxlabel(textwrap.fill(text, 130), color="firebrick", fontsize=10)
 
 
-def _discrepancies(study: Study, axes: Axes) -> None:
+def _discrepancies(study: SudoStudy, axes: Axes) -> None:
     profile, (positive, negative) = study.profile, study.sides
     middle, width = (profile.low + profile.high) / 2, np.diff(profile.edges)
     for verdict, colour in COLOURS.items():
@@ -49,7 +44,7 @@ def _discrepancies(study: Study, axes: Axes) -> None:
     axes.set_title(f"Above 0 a range looks like {positive}, below like {negative}", fontsize=10)
 
 
-def _shares(study: Study, axes: Axes) -> None:
+def _shares(study: SudoStudy, axes: Axes) -> None:
     here, usual = (100 * count / count.sum() for count in (study.profile.count, study.reference_count))
     axes.stairs(here, study.profile.edges, fill=True, color="0.8", label="this file")
     axes.stairs(usual, study.profile.edges, color="0.2", label="reference")
@@ -57,7 +52,7 @@ def _shares(study: Study, axes: Axes) -> None:
     axes.legend(frameon=False, fontsize=9, ncols=2)
 
 
-def _curves(study: Study, axes: Axes) -> None:
+def _curves(study: SudoStudy, axes: Axes) -> None:
     for each in study.ranking:
         if (aurcc := each.profile.aurcc) is not None:
             weight = 2.5 if each.profile is study.profile else 1

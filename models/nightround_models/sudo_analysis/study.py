@@ -1,33 +1,54 @@
 """Runs the paper's procedure on a file: for the certified model, each subgroup and each verifier."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
 import numpy as np
+from pydantic import BaseModel, Field, model_validator
 
-from nightround.bundle.load import Bundle
+from nightround.bundle.load import LABELLED_REFERENCE, Bundle
 from nightround.bundle.specs import OutputSpec
 from nightround.errors import NightroundError
 from nightround.stats.arrays import Array, Bools, Floats, Ints
-from nightround.stats.sudo import MOST_OUTSIDE, Exceedance, Labelled, Metric, Profile, Sudo, equal_count_cuts
-from nightround.stats.sudo.profile import interval_of
-from nightround_models.sudo_analysis.field import Field
+from nightround.stats.sudo import (
+    MOST_OUTSIDE,
+    Exceedance,
+    Labelled,
+    ProbeMetric,
+    Profile,
+    Sudo,
+    equal_count_cuts,
+)
+from nightround.stats.sudo.profile import INTERVALS, edges_of, interval_of
+from nightround_models.sudo_analysis.field import FieldRecords
 
 PUBLISHED_DRAW_SIZE = 10
+MOST_INTERVALS = 100
 MOST_GROUPS = 16
 MOSTLY = 0.5  # the outermost ranges hold the rare inputs even when nothing is wrong
 
 
-@dataclass(frozen=True)
-class Settings:
-    metric: Metric
-    intervals: int | Sequence[float]
-    equal_count: bool
-    draw_size: int | None
-    repeats: int
-    cutoff: float | None
-    seed: int
+class SudoSettings(BaseModel, frozen=True, extra="forbid"):
+    """docs/methods/sudo.md explains each."""
+
+    metric: ProbeMetric = "auc"
+    intervals: int | tuple[float, ...] = INTERVALS
+    equal_count: bool = False
+    draw_size: int | None = Field(None, ge=1, le=1000)
+    repeats: int = Field(100, ge=2, le=1000)
+    cutoff: float | None = Field(None, ge=0, le=1)
+    seed: int = Field(0, ge=0)
+
+    @model_validator(mode="after")
+    def _usable_ranges(self) -> Self:
+        cuts = () if isinstance(self.intervals, int) else self.intervals
+        count = self.intervals if isinstance(self.intervals, int) else len(edges_of(cuts)) - 1
+        if not 2 <= count <= MOST_INTERVALS or not all(0 <= cut <= 1 for cut in cuts):
+            raise ValueError(f"Give `intervals` 2 to {MOST_INTERVALS} ranges, or cuts between 0 and 1")
+        if self.equal_count and cuts:
+            raise ValueError("An equal count chooses the cuts itself: give `intervals` a number of ranges")
+        return self
 
 
 @dataclass(frozen=True)
@@ -38,7 +59,7 @@ class Ranked:
 
 
 @dataclass(frozen=True)
-class Study:
+class SudoStudy:
     model: str
     output: OutputSpec
     procedure: Sudo
@@ -96,10 +117,15 @@ def watched_output(bundle: Bundle) -> int:
             "in the recipe, and a reference whose classes a linear probe can tell apart. "
             "`nightround build` prints a note if the reference falls short."
         )
+    if not (bundle.folder / LABELLED_REFERENCE).exists():
+        raise NightroundError(
+            f"{bundle.folder} is a device's copy of a bundle, which leaves out the labelled reference that "
+            "SUDO needs. Use the folder that `nightround build` made, or build it again from its recipe."
+        )
     return bundle.manifest.output_index(bundle.manifest.sudo.output)
 
 
-def study(bundle: Bundle, field: Field, settings: Settings, left_out: int = 0) -> Study:
+def study(bundle: Bundle, field: FieldRecords, settings: SudoSettings, left_out: int = 0) -> SudoStudy:
     """Raises ValueError, with the reason, if the reference cannot support these settings."""
     manifest, reference = bundle.manifest, bundle.labelled_reference()
     output = manifest.outputs[watched_output(bundle)]
@@ -131,7 +157,7 @@ def study(bundle: Bundle, field: Field, settings: Settings, left_out: int = 0) -
         ranges = interval_of(probabilities, procedure.intervals)
         return np.bincount(ranges, minlength=len(profile.count)).astype(float)
 
-    return Study(
+    return SudoStudy(
         model=manifest.name,
         output=output,
         procedure=procedure,
@@ -156,7 +182,7 @@ def _as_classes(
     return exceedance.classes(labels), exceedance.probabilities(known), exceedance.probabilities(field)
 
 
-def _procedure(reference: Labelled, subject: Ints, settings: Settings) -> Sudo:
+def _procedure(reference: Labelled, subject: Ints, settings: SudoSettings) -> Sudo:
     """Half the reference's subjects teach the probes and half score them, with the classes shared evenly."""
     features, labels = reference
     order = np.argsort(np.bincount(subject, labels) / np.bincount(subject), kind="stable")
@@ -174,7 +200,7 @@ def _procedure(reference: Labelled, subject: Ints, settings: Settings) -> Sudo:
     )
 
 
-def _by_group(procedure: Sudo, field: Field, probabilities: Floats) -> dict[str, Profile]:
+def _by_group(procedure: Sudo, field: FieldRecords, probabilities: Floats) -> dict[str, Profile]:
     names, sizes = np.unique(field.group[field.group != ""], return_counts=True)
     largest = names[np.argsort(-sizes, kind="stable")][:MOST_GROUPS].tolist() if len(names) > 1 else []
     members = {str(name): field.group == name for name in largest}

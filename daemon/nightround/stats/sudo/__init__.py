@@ -4,9 +4,9 @@ Kiyasseh, Cohen, Jiang and Altieri, Nature Communications 15:1808 (2024). See do
 """
 
 from nightround.stats.sudo.exceedance import Exceedance
-from nightround.stats.sudo.probes import Metric
+from nightround.stats.sudo.probes import ProbeMetric
 from nightround.stats.sudo.procedure import Labelled, Sudo
-from nightround.stats.sudo.profile import INTERVALS, MOST_OUTSIDE, Profile, Verdict, equal_count_cuts
+from nightround.stats.sudo.profile import INTERVALS, MOST_OUTSIDE, Profile, RangeVerdict, equal_count_cuts
 from nightround.stats.sudo.row_probes import RowProbes
 
 __all__ = [
@@ -14,10 +14,10 @@ __all__ = [
     "MOST_OUTSIDE",
     "Exceedance",
     "Labelled",
-    "Metric",
+    "ProbeMetric",
     "Profile",
+    "RangeVerdict",
     "RowProbes",
     "Sudo",
-    "Verdict",
     "equal_count_cuts",
 ]

@@ -7,12 +7,12 @@ import numpy as np
 from nightround.stats.arrays import Bools, Floats, Ints
 from nightround.stats.logistic import Logistic, sigmoid
 
-Metric = Literal["auc", "accuracy", "precision"]
+ProbeMetric = Literal["auc", "accuracy", "precision"]
 BLOCK_VALUES = 2_000_000
 
 
 def probe_scores(
-    features: Floats, negatives: Ints, positives: Ints, heldout: Floats, truth: Bools, metric: Metric
+    features: Floats, negatives: Ints, positives: Ints, heldout: Floats, truth: Bools, metric: ProbeMetric
 ) -> Floats:
     """Each probe's metric on the held-out set. Its row of `negatives` and `positives` indexes `features`."""
     rows = np.hstack([negatives, positives])
@@ -21,7 +21,9 @@ def probe_scores(
     scores = np.empty(len(rows))
     for start in range(0, len(rows), step):
         weights, intercepts = fit_probes(features[rows[start : start + step]], labels)
-        scores[start : start + step] = METRICS[metric](weights @ heldout.T + intercepts[:, np.newaxis], truth)
+        scores[start : start + step] = PROBE_METRICS[metric](
+            weights @ heldout.T + intercepts[:, np.newaxis], truth
+        )
     return scores
 
 
@@ -71,4 +73,4 @@ def precision(scores: Floats, truth: Bools) -> Floats:
     return np.asarray((called & truth).sum(axis=1) / called.sum(axis=1).clip(min=1))
 
 
-METRICS = {"auc": auc, "accuracy": accuracy, "precision": precision}
+PROBE_METRICS = {"auc": auc, "accuracy": accuracy, "precision": precision}

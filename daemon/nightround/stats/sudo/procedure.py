@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nightround.stats.arrays import Array, Floats, Ints
-from nightround.stats.sudo.probes import METRICS, Metric, probe_scores
+from nightround.stats.sudo.probes import PROBE_METRICS, ProbeMetric, probe_scores
 from nightround.stats.sudo.profile import INTERVALS, Profile, claimed_class, edges_of, interval_of
 
 MOST_RIVALS = 3  # so that the work grows with the number of classes, and not with its square
@@ -34,7 +34,7 @@ class Sudo:
 
     train: Labelled
     heldout: Labelled
-    metric: Metric = "auc"
+    metric: ProbeMetric = "auc"
     intervals: int | Sequence[float] = INTERVALS
     """How many ranges of equal width, or the probabilities at which to cut."""
     draw_size: int = 10
@@ -44,8 +44,8 @@ class Sudo:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        if self.metric not in METRICS:
-            raise ValueError(f"the metric must be one of {', '.join(METRICS)}")
+        if self.metric not in PROBE_METRICS:
+            raise ValueError(f"the metric must be one of {', '.join(PROBE_METRICS)}")
         edges = edges_of(self.intervals)
         if not ((edges >= 0) & (edges <= 1)).all():
             raise ValueError("ranges must be cut at probabilities between 0 and 1")

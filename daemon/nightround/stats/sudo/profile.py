@@ -10,7 +10,7 @@ from nightround.stats.arrays import Bools, Floats, Ints
 
 INTERVALS = 10
 MOST_OUTSIDE = 0.25  # of records unlike the reference; probes that learnt there can say nothing about more
-Verdict = Literal["reliable", "mixed", "not assessable"]
+RangeVerdict = Literal["reliable", "mixed", "not assessable"]
 
 
 def ranked_probability(probabilities: Floats) -> Floats:
@@ -81,7 +81,7 @@ class Profile:
         return self.reliability < self.cutoff
 
     @property
-    def verdicts(self) -> list[Verdict]:
+    def verdicts(self) -> list[RangeVerdict]:
         return [
             "mixed" if mixed else "reliable" if assessable else "not assessable"
             for mixed, assessable in zip(self.mixed, self.assessable, strict=True)

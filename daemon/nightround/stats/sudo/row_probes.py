@@ -31,7 +31,7 @@ class RowProbes:
     covariance: Floats
     """Within a class, averaged over the classes."""
     partners: Floats
-    """(classes, partners, features): the labelled rows that face each field row."""
+    """(classes, partners, features): made-up rows of each class, which face each field row."""
     known: Bools
     """The classes of which the reference has enough."""
     reference_count: Floats
@@ -48,6 +48,10 @@ class RowProbes:
         count = np.bincount(interval_of(probabilities), minlength=INTERVALS).astype(float)
         probes = cls(centre, *_summarise(rows, labels, known), known, count, 0.0)
         return replace(probes, cutoff=probes._pure_discrepancy(rows, labels, probabilities) / 2)
+
+    def with_synthetic_partners(self) -> Self:
+        """For a bundle of format 1, whose partners are real rows of the reference."""
+        return replace(self, partners=_synthetic_partners(self.means, self.covariance, self.known))
 
     @staticmethod
     def interval(probabilities: Floats) -> Ints:
@@ -130,14 +134,23 @@ def centred(features: Floats, centre: Floats) -> Floats:
 def _summarise(rows: Floats, labels: Ints, known: Bools) -> tuple[Floats, Floats, Floats]:
     width = rows.shape[1]
     means, covariance = np.zeros((len(known), width)), np.zeros((width, width))
-    partners = np.zeros((len(known), PARTNERS, width))
-    for label in np.flatnonzero(known):
-        means[label] = rows[labels == label].mean(axis=0)
     for label in np.flatnonzero(known):
         members = rows[labels == label]
+        means[label] = members.mean(axis=0)
         deviation = members - means[label]
         covariance += deviation.T @ deviation / (len(members) - 1) / known.sum()
+    return means, covariance, _synthetic_partners(means, covariance, known)
+
+
+def _synthetic_partners(means: Floats, covariance: Floats, known: Bools) -> Floats:
+    """Drawn from each class's normal distribution, so that no patient's row goes to a device."""
+    spread = np.random.default_rng(0).multivariate_normal(
+        np.zeros(len(covariance)), covariance, 64 * PARTNERS, check_valid="ignore", method="eigh"
+    )
+    partners = np.zeros((len(known), PARTNERS, len(covariance)))
+    for label in np.flatnonzero(known):
         # Evenly spaced along the direction that sets the class apart: a random few would bias every range.
-        order = np.argsort(members @ (means[label] - means[known].mean(axis=0)), kind="stable")
-        partners[label] = members[order[((np.arange(PARTNERS) + 0.5) * len(members) / PARTNERS).astype(int)]]
-    return means, covariance, partners
+        order = np.argsort(spread @ (means[label] - means[known].mean(axis=0)), kind="stable")
+        chosen = spread[order[32::64]]
+        partners[label] = means[label] + chosen - chosen.mean(axis=0)
+    return partners

@@ -1,0 +1,125 @@
+"""What a replay found."""
+
+import textwrap
+from dataclasses import dataclass
+from typing import Any
+
+from nightround.engine.engine import ClosedPool, Engine
+from nightround.engine.figures import Estimate
+from nightround.engine.summary import RaisedAlarm, Recent, Summary
+from nightround.report import metric_rows, screen, wording
+from nightround_models.results import Result
+
+JSON_FIELDS = (
+    "file",
+    "sessions",
+    "dropped",
+    "reference_error",
+    "estimated_error",
+    "estimated_error_interval",
+    "level",
+    "alarms",
+    "suspect",
+    "direction",
+    "figures",
+    "calibration",
+    "outcomes",
+)
+
+
+@dataclass(frozen=True)
+class Replayed(Result):
+    """Each field of the JSON is an attribute."""
+
+    summary: Summary
+    """As the device would have it after the last session."""
+    whole: Recent | None
+    """The same figures over all verified sessions, where the summary has only the latest pools."""
+    pools: list[ClosedPool]
+    engine: Engine
+    raised: list[RaisedAlarm]
+    """In order, and again where an alarm grew graver."""
+    file: str | None = None
+
+    @property
+    def sessions(self) -> int:
+        return self.summary.sessions.received
+
+    @property
+    def dropped(self) -> dict[str, int]:
+        return {str(cause): count for cause, count in self.summary.sessions.dropped_by_cause.items()}
+
+    @property
+    def level(self) -> str:
+        return str(self.summary.level(running=True))
+
+    @property
+    def alarms(self) -> dict[str, int]:
+        """The session, from 1, that raised each alarm."""
+        return {str(alarm.name): alarm.session for alarm in self.summary.alarms}
+
+    @property
+    def reference_error(self) -> float:
+        return self.engine.bundle.manifest.metrics[0].reference
+
+    @property
+    def estimated_error(self) -> float | None:
+        """Of the first output, or None if no session was verified."""
+        return self._error.value if self._error else None
+
+    @property
+    def estimated_error_interval(self) -> list[float] | None:
+        return [self._error.low, self._error.high] if self._error else None
+
+    @property
+    def suspect(self) -> str | int | None:
+        alarm = self.summary.alarm_with_suspect
+        return alarm.suspect.name if alarm and alarm.suspect else None
+
+    @property
+    def direction(self) -> str | None:
+        alarm = self.summary.alarm_with_suspect
+        return str(alarm.direction) if alarm and alarm.direction else None
+
+    @property
+    def figures(self) -> dict[str, Any] | None:
+        return self.whole.model_dump(mode="json") if self.whole else None
+
+    @property
+    def calibration(self) -> dict[str, Any] | None:
+        return self.summary.calibration.model_dump(mode="json") if self.summary.calibration else None
+
+    @property
+    def outcomes(self) -> list[dict[str, Any] | None]:
+        return [each.model_dump(mode="json") if each else None for each in self.engine.outcome_reports()]
+
+    def as_json(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in JSON_FIELDS}
+
+    def rows(self) -> list[dict[str, Any]]:
+        estimates = [*self.whole.estimates, *self.whole.subgroups] if self.whole else []
+        return [
+            {**each.model_dump(mode="json", exclude={"index"}), "group": each.group and each.group.name}
+            for each in estimates
+        ]
+
+    def as_text(self) -> str:
+        summary = self.summary
+        lines = [f"{self.file or summary.model}: {self.level}, {self.sessions} sessions"]
+        if self.whole:
+            lines += [row for rows in screen.figure_rows(self.whole, "whole file") for row in rows]
+        if summary.calibration:
+            lines += [row for rows in metric_rows.calibration_rows(summary.calibration) for row in rows]
+        raised, dropped = [alarm.name for alarm in summary.alarms], summary.sessions.dropped_by_cause
+        notes = [f"{count} dropped: {wording.CAUSES[cause]}." for cause, count in dropped.items()]
+        notes += [
+            f"{alarm.name} at session {alarm.session}: {wording.finding(alarm, raised)}"
+            for alarm in summary.alarms
+        ]
+        lines += [textwrap.fill(note, 100, initial_indent="  ", subsequent_indent="    ") for note in notes]
+        return "\n".join(lines) + "\n"
+
+    @property
+    def _error(self) -> Estimate | None:
+        """A bundle's first metric is its first output's error."""
+        return min(self.whole.estimates, key=lambda each: each.index) if self.whole else None
