@@ -29,6 +29,16 @@ class Direction(StrEnum):
     MORE_VARIABLE = "more variable"
     FLATTER = "flatter"
     MISSING = "missing"
+    NOISIER = "noisier"
+    SMOOTHER = "smoother"
+    SHIFTED = "shifted"
+    RESIZED = "another size"
+    RECOLOURED = "another colour"
+    RETIMED = "another rate"
+    LONGER = "longer"
+    SHORTER = "shorter"
+    UNKNOWN_CODE = "unknown code"
+    STUCK = "stuck"
 
 
 class MeasureKind(StrEnum):
