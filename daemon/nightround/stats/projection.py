@@ -28,6 +28,8 @@ class Projection:
 
     def __call__(self, values: Floats) -> Floats:
         """A missing value counts as the mean."""
-        scaled = ((values - self.mean) / self.deviation).clip(-FEATURE_LIMIT, FEATURE_LIMIT)
+        scaled = values - self.mean
+        scaled /= self.deviation
+        scaled.clip(-FEATURE_LIMIT, FEATURE_LIMIT, out=scaled)
         scaled[np.isnan(scaled)] = 0
         return scaled if self.axes is None else scaled @ self.axes

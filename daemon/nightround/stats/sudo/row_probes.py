@@ -17,7 +17,7 @@ PARTNERS = 16
 FOLDS = 5
 FEWEST_OF_A_CLASS = 10
 FEWEST_IN_A_RANGE = 10  # the paper's smallest draw
-BLOCK_RECORDS = 2048
+BLOCK_RECORDS = 1024
 LARGEST_FEATURE = 1e12
 
 
@@ -60,13 +60,8 @@ class RowProbes:
     def discrepancy(self, features: Floats, probabilities: Floats) -> Floats:
         """Per record, within [-1, 1], and a function of that record alone."""
         claimed = claimed_class(probabilities)
-        rival = self._rival(probabilities, claimed)
-        result = np.empty(len(features))
-        for start in range(0, len(features), BLOCK_RECORDS):
-            block = slice(start, start + BLOCK_RECORDS)
-            rows = centred(features[block], self.centre)
-            result[block] = self._preference(rows, claimed[block], rival[block])
-        return np.where(self.known[claimed], result, 0.0)
+        found = self._preference(centred(features, self.centre), claimed, self._rival(probabilities, claimed))
+        return np.where(self.known[claimed], found, 0.0)
 
     def read(self, count: Floats, total: Floats, squares: Floats) -> Profile:
         """The profile from each range's sums of weight, weight x discrepancy and weight x discrepancy²."""
@@ -78,27 +73,33 @@ class RowProbes:
         )
 
     def _rival(self, probabilities: Floats, claimed: Ints) -> Ints:
+        if len(self.known) == 2:
+            return 1 - claimed
         eligible = self.known & (np.arange(len(self.known)) != claimed[:, np.newaxis])
         return np.asarray(np.where(eligible, probabilities, -1).argmax(axis=1))
 
     def _preference(self, rows: Floats, claimed: Ints, rival: Ints) -> Floats:
         """The AUC with each row labelled as claimed, less the AUC with it labelled as the rival."""
-        gap = self.means[claimed] - self.means[rival]
-        return self._auc_away_from(rival, rows, gap) - self._auc_away_from(claimed, rows, -gap)
+        contest, result = claimed * len(self.known) + rival, np.empty(len(rows))
+        for pair in np.flatnonzero(np.bincount(contest)).tolist():
+            members = np.flatnonzero(contest == pair)
+            for start in range(0, len(members), BLOCK_RECORDS):
+                block = members[start : start + BLOCK_RECORDS]
+                result[block] = self._contest(rows.take(block, axis=0), *divmod(pair, len(self.known)))
+        return result
 
-    def _auc_away_from(self, partner_class: Ints, rows: Floats, gap: Floats) -> Floats:
-        """The mean AUC of the directions from a class's partners to each row, for classes `gap` apart."""
-        auc = np.empty(len(rows))
-        for label in np.unique(partner_class):
-            chosen = partner_class == label
-            here, apart, partners = rows[chosen], gap[chosen], self.partners[label]
-            scaled = here @ self.covariance
-            signal = np.vecdot(here, apart)[:, np.newaxis] - apart @ partners.T
-            variance = np.vecdot(scaled, here)[:, np.newaxis] - 2 * scaled @ partners.T
-            variance += np.vecdot(partners @ self.covariance, partners)
-            floor = 1e-9 * np.trace(self.covariance) ** 2 + 1e-100  # a row may coincide with a partner
-            auc[chosen] = normal_cdf((signal / np.sqrt(2 * variance.clip(min=floor))).clip(-9, 9)).mean(1)
-        return auc
+    def _contest(self, rows: Floats, claimed: int, rival: int) -> Floats:
+        # A probe points from a partner to the row. Its AUC is the normal probability of signal / deviation.
+        partners = np.vstack([self.partners[rival], self.partners[claimed]])
+        gap, scaled = self.means[claimed] - self.means[rival], partners @ self.covariance
+        variance = -2 * scaled @ rows.T
+        variance += np.einsum("ij,ij->i", rows @ self.covariance, rows)
+        variance += np.vecdot(scaled, partners)[:, np.newaxis]
+        floor = 1e-9 * np.trace(self.covariance) ** 2 + 1e-30  # a row may coincide with a partner
+        deviation = np.sqrt(2 * variance.astype(np.float32).clip(min=np.float32(floor)))
+        signal = (rows @ gap).astype(np.float32) - (partners @ gap).astype(np.float32)[:, np.newaxis]
+        # Against the claimed class's partners the sign turns, and the AUC is one less this probability.
+        return np.asarray(normal_cdf((signal / deviation).clip(-9, 9)).sum(axis=0) / PARTNERS - 1)
 
     def _pure_discrepancy(self, rows: Floats, labels: Ints, probabilities: Floats) -> float:
         """How strongly reference rows prefer their own class, each judged by probes that never saw it."""
@@ -128,7 +129,10 @@ def known_classes(labels: Ints, classes: int) -> Bools:
 
 def centred(features: Floats, centre: Floats) -> Floats:
     """A missing value counts as the reference's mean."""
-    return np.asarray(np.nan_to_num((features - centre).clip(-LARGEST_FEATURE, LARGEST_FEATURE), copy=False))
+    rows = np.asarray(features - centre)
+    if np.vdot(rows, rows) < LARGEST_FEATURE**2:
+        return rows
+    return np.nan_to_num(rows.clip(-LARGEST_FEATURE, LARGEST_FEATURE), copy=False)
 
 
 def _summarise(rows: Floats, labels: Ints, known: Bools) -> tuple[Floats, Floats, Floats]:
