@@ -61,6 +61,13 @@ def test_swap_is_a_fault_unless_memory_is_locked(tmp_path):
     assert machine.check_swap(locked=True, root=tmp_path).verdict is Verdict.OK
 
 
+@pytest.mark.parametrize(("backing", "verdict"), [("none", Verdict.OK), ("/dev/sda3", Verdict.FAILED)])
+def test_zram_is_no_disk_unless_it_writes_back_to_one(tmp_path, backing, verdict):
+    write(tmp_path, "proc/swaps", "Filename Type Size Used Priority\n/dev/zram0 partition 1048572 0 5\n")
+    write(tmp_path, "sys/block/zram0/backing_dev", f"{backing}\n")
+    assert machine.check_swap(locked=False, root=tmp_path).verdict is verdict
+
+
 def test_hibernation_is_as_grave_as_it_is_possible(laptop):
     assert machine.check_hibernation(laptop).verdict is Verdict.FAILED
     (laptop / "proc/swaps").unlink()
@@ -74,6 +81,24 @@ def test_the_kit_turns_hibernation_off_and_a_later_file_can_turn_it_on(laptop):
     write(laptop, SYSTEM_FILES["sleep.conf"], (CHECKOUT / "systemd/sleep.conf").read_text())
     assert machine.check_hibernation(laptop).verdict is Verdict.OK
     write(laptop, "etc/systemd/sleep.conf.d/zz.conf", "[Sleep]\nAllowHybridSleep = yes\n")
+    assert machine.check_hibernation(laptop).verdict is Verdict.FAILED
+
+
+@needs_systemd
+def test_a_suspend_to_disk_counts_as_hibernation(laptop):
+    write(laptop, SYSTEM_FILES["sleep.conf"], (CHECKOUT / "systemd/sleep.conf").read_text())
+    write(laptop, "etc/systemd/sleep.conf", "[Sleep]\nSuspendState=disk\n")
+    assert machine.check_hibernation(laptop).mend.endswith(":\nsudo systemctl mask systemd-suspend")
+
+
+@needs_systemd
+def test_a_systemd_that_ignores_the_setting_is_not_believed(laptop, monkeypatch):
+    write(laptop, SYSTEM_FILES["sleep.conf"], (CHECKOUT / "systemd/sleep.conf").read_text())
+    real = shutil.which("systemd-analyze")
+    older = f'#!/bin/sh\n[ "$1" = --version ] && echo "systemd 239 (239-82.el8)" || {real} "$@"\n'
+    write(laptop, "bin/systemd-analyze", older)
+    (laptop / "bin/systemd-analyze").chmod(0o755)
+    monkeypatch.setenv("PATH", str(laptop / "bin"))
     assert machine.check_hibernation(laptop).verdict is Verdict.FAILED
 
 

@@ -119,3 +119,10 @@ def test_a_failure_in_the_daemon_is_reported_without_its_text(make_daemon):
     assert daemon.process.wait() == 1
     assert "ValueError" in daemon.journal
     assert "SECRET" not in daemon.journal
+
+
+def test_it_runs_on_a_python_without_hashes_of_its_own(make_daemon):
+    absent = ["_md5", "_sha1", "_sha2", "_sha256", "_sha512", "_sha3"]
+    daemon = make_daemon(prelude=f"import sys; sys.modules |= dict.fromkeys({absent})").start()
+    daemon.send(*records(11))
+    assert daemon.settle()["sessions"]["verified"] == 11

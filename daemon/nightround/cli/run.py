@@ -2,6 +2,8 @@
 
 import sys
 import traceback
+from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 
 import click
@@ -9,9 +11,9 @@ import click
 from nightround.errors import NightroundError
 
 PATH = click.Path(path_type=Path)
-# Libraries load these if they can: 40 MB for pandas, 7 MB for the rest. The daemon hashes its bundle only
-# once, so Python's own SHA-256 serves in place of OpenSSL's.
-NEVER_USED = ("pandas", "ssl", "_hashlib", "lzma", "bz2")
+# Libraries load these if they can: 40 MB for pandas, 7 MB for the rest and OpenSSL's hashes.
+NEVER_USED = ("pandas", "ssl", "lzma", "bz2")
+OWN_SHA256 = "_sha2" if sys.version_info >= (3, 12) else "_sha256"
 
 
 @click.command()
@@ -39,8 +41,7 @@ def run(file: Path | None, **options: object) -> None:
         raise NightroundError(
             "The daemon needs Linux. On this system, try a bundle with `nightround replay`."
         )
-    for module in NEVER_USED:
-        sys.modules.setdefault(module, None)  # type: ignore[arg-type]  # None makes it count as absent
+    _block_unused_modules()
     from nightround.service import daemon
     from nightround.service.settings import load_settings
 
@@ -53,3 +54,12 @@ def run(file: Path | None, **options: object) -> None:
         raise NightroundError(
             f"The daemon failed with {type(error).__name__}. Tell the maker.\n{place}"
         ) from None
+
+
+def _block_unused_modules() -> None:
+    unused = list(NEVER_USED)
+    with suppress(ImportError):  # some Pythons, such as RHEL's, are built with OpenSSL's hashes alone
+        import_module(OWN_SHA256)
+        unused.append("_hashlib")
+    for module in unused:
+        sys.modules.setdefault(module, None)  # type: ignore[arg-type]  # None makes it count as absent

@@ -10,6 +10,7 @@ import subprocess
 from pathlib import Path
 
 from nightround.doctor.finding import Finding, Verdict
+from nightround.service.host.memory import swaps_to_disk
 
 ROOT = Path("/")
 MEGABYTE = 10**6
@@ -20,9 +21,8 @@ WAYS_TO_HIBERNATE = {  # systemd's unit for each, and its name in sleep.conf
     "hybrid-sleep": "HybridSleep",
     "suspend-then-hibernate": "SuspendThenHibernate",
 }
-RESTART_SOCKETS = (
-    "sudo systemctl stop nightround.socket nightround-operator.socket\nsudo systemctl start nightround"
-)
+FIRST_SYSTEMD_WITH_ALLOW = 240  # earlier ones ignore AllowHibernation=, though `cat-config` shows it
+RESTART_SOCKETS = "sudo systemctl stop 'nightround*.socket'\nsudo systemctl start nightround"
 
 
 def check_socket(check: str, path: Path, group: str | None, *, needs_member: bool) -> Finding:
@@ -49,7 +49,7 @@ def check_socket(check: str, path: Path, group: str | None, *, needs_member: boo
 
 def check_swap(*, locked: bool, root: Path = ROOT) -> Finding:
     if not _has_swap(root):
-        return Finding("swap", Verdict.OK, "There is none.")
+        return Finding("swap", Verdict.OK, "None goes to a disk.")
     if locked:
         return Finding("swap", Verdict.OK, "In use, but never for the daemon's memory.")
     mend = "Have the daemon lock its memory, or take swap out of /etc/fstab and type:\nsudo swapoff -a"
@@ -59,9 +59,9 @@ def check_swap(*, locked: bool, root: Path = ROOT) -> Finding:
 def check_hibernation(root: Path = ROOT) -> Finding:
     if "disk" not in _read(root / "sys/power/state").split():
         return Finding("hibernation", Verdict.OK, "This kernel cannot hibernate.")
-    if _systemd_forbids_hibernation(root):
+    if not (units := _ways_to_hibernate(root)):
         return Finding("hibernation", Verdict.OK, "Turned off.")
-    mend = "Turn it off:" + "".join(f"\nsudo systemctl mask systemd-{unit}" for unit in WAYS_TO_HIBERNATE)
+    mend = "Turn it off:" + "".join(f"\nsudo systemctl mask systemd-{unit}" for unit in units)
     if _has_swap(root):
         return Finding("hibernation", Verdict.FAILED, "Allowed. It would write patients' data to disk.", mend)
     return Finding("hibernation", Verdict.WARNING, "Allowed, should swap ever be added.", mend)
@@ -83,21 +83,31 @@ def check_disk(state: Path) -> Finding:
 
 
 def _has_swap(root: Path) -> bool:
-    return len(_read(root / "proc/swaps").splitlines()) > 1  # the first line is a header
+    return swaps_to_disk(root / "proc/swaps", root / "sys/block")
 
 
-def _systemd_forbids_hibernation(root: Path) -> bool:
-    """Each of its three ways to hibernate must be masked, or disallowed in sleep.conf."""
-    if not shutil.which("systemd-analyze"):
-        return False
-    command = ["systemd-analyze", f"--root={root}", "cat-config", "systemd/sleep.conf"]
-    merged = subprocess.run(command, capture_output=True, text=True, errors="replace").stdout
+def _ways_to_hibernate(root: Path) -> list[str]:
+    """The units that could write memory to disk: those neither masked nor disallowed in sleep.conf."""
+    merged = _systemd_analyze(f"--root={root}", "cat-config", "systemd/sleep.conf")
     allowed = dict(re.findall(r"^\s*Allow(\w+)\s*=\s*(\S*)", merged, re.MULTILINE))  # the last one wins
-    return all(
-        (root / f"etc/systemd/system/systemd-{unit}.service").resolve() == Path(os.devnull)
-        or allowed.get(key, allowed.get("Hibernation", "")).lower() in ("no", "false", "off", "0")
+    version = re.match(r"systemd (\d+)", _systemd_analyze("--version"))
+    if not version or int(version[1]) < FIRST_SYSTEMD_WITH_ALLOW:
+        allowed = {}
+    units = [
+        unit
         for unit, key in WAYS_TO_HIBERNATE.items()
-    )
+        if allowed.get(key, allowed.get("Hibernation", "")).lower() not in ("no", "false", "off", "0")
+    ]
+    if re.search(r"^\s*SuspendState\s*=.*\bdisk\b", merged, re.MULTILINE):
+        units.append("suspend")
+    folder = root / "etc/systemd/system"
+    return [unit for unit in units if (folder / f"systemd-{unit}.service").resolve() != Path(os.devnull)]
+
+
+def _systemd_analyze(*arguments: str) -> str:
+    if not (program := shutil.which("systemd-analyze")):
+        return ""
+    return subprocess.run([program, *arguments], capture_output=True, text=True, errors="replace").stdout
 
 
 def _read(path: Path) -> str:

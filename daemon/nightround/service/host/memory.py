@@ -4,6 +4,7 @@ import ctypes
 import gc
 import mmap
 import os
+import re
 import resource
 import signal
 from pathlib import Path
@@ -11,6 +12,7 @@ from pathlib import Path
 from nightround.errors import NightroundError
 
 SWAPS = Path("/proc/swaps")
+BLOCK_DEVICES = Path("/sys/block")
 OWN_CGROUPS = Path("/proc/self/cgroup")
 CGROUP_ROOT = Path("/sys/fs/cgroup")
 
@@ -62,9 +64,22 @@ def give_back() -> None:
         trim(0)
 
 
+def swaps_to_disk(swaps: Path, block_devices: Path) -> bool:
+    """zram is RAM, unless it has been given a disk to write back to."""
+
+    def is_ram(area: str) -> bool:
+        if not re.fullmatch(r"/dev/zram\d+", area):
+            return False
+        backing = block_devices / Path(area).name / "backing_dev"
+        return backing.read_text().strip() == "none" if backing.exists() else backing.parent.exists()
+
+    lines = swaps.read_text().splitlines()[1:] if swaps.exists() else []  # the first is a header
+    return not all(is_ram(line.split()[0]) for line in lines)
+
+
 def can_swap() -> bool:
     """Whether memory of this process that is not locked could be written to a disk."""
-    if not SWAPS.exists() or len(SWAPS.read_text().splitlines()) < 2:  # the first line is a header
+    if not swaps_to_disk(SWAPS, BLOCK_DEVICES):
         return False
     return not any(limit.exists() and limit.read_text().strip() == "0" for limit in _swap_limits())
 
