@@ -29,8 +29,8 @@ class Monitor:
             session.record(x, output)
 
     Nothing here waits for the daemon or raises, whether it is absent, frozen or restarting. Threads may
-    share a monitor and a session. `memory_limit` bounds, in bytes, the records of one session, and also all
-    that a slow daemon has yet to read; a session that would pass either is dropped.
+    share a monitor and a session. `memory_limit` bounds, in bytes, one record, and also all that a slow
+    daemon has yet to read; a session that would pass either is dropped.
     """
 
     def __init__(
@@ -41,7 +41,12 @@ class Monitor:
     ) -> None:
         self.socket_path = os.fspath(socket_path or protocol.DEFAULT_SOCKET)
         self._memory_limit = memory_limit
-        self._transport = _transports.setdefault(self.socket_path, Transport(self.socket_path))
+
+    @property
+    def _transport(self) -> Transport:
+        """Looked up, not held, so that a monitor can be copied and pickled."""
+        path = self.socket_path
+        return _transports.get(path) or _transports.setdefault(path, Transport(path))
 
     @property
     def dropped(self) -> int:
@@ -53,7 +58,7 @@ class Monitor:
 
         Visits whose `subject` has the same `str` are one patient's. It never leaves this process.
         """
-        body = Body(self._memory_limit)
+        body = self._transport.new_body(self._memory_limit)
         try:
             name, key = None if group is None else str(group), None if test else subject_key(subject)
         except Exception:  # converting runs the application's own code
@@ -99,6 +104,7 @@ class Session:
         """Copy one input, without a batch axis, and the certified model's output for it.
 
         Each is anything that numpy can convert, or a dict of such by name. Both may be reused at once.
+        Of a long session, only a uniform sample is copied.
         """
         with self._lock:
             if self._body:
@@ -110,7 +116,6 @@ class Session:
         if body:
             with suppress(Exception):  # the last line of defence: no fault of ours may reach a diagnosis
                 self._transport.deliver(self._connection, self._greeting, body, self._subject)
-            body.release()
 
     def __enter__(self) -> Session:
         return self
@@ -118,11 +123,16 @@ class Session:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    def __getstate__(self) -> dict[str, object]:
+        """A copy is a closed session, as in a forked child: the visit remains the original's."""
+        return {"_body": None}
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update(state, _lock=threading.RLock())
+
     def _leave_to_parent(self) -> None:
         self._lock = threading.RLock()
-        if self._body:
-            self._body.release()
-            self._body = None
+        self._body = None
         if self._connection:
             self._connection.close()
 

@@ -1,4 +1,4 @@
-"""Requests on the operator's socket: one line of JSON each way."""
+"""Requests on the operator's socket and the outcomes' socket: one line of JSON each way."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nightround_client.protocol import OPERATOR_SUFFIX
+from nightround_client.protocol import OPERATOR_SUFFIX, OUTCOMES_SUFFIX
 
 REQUEST_VERSION = 1
 MAX_REPLY_BYTES = 1 << 16
@@ -32,7 +32,7 @@ class Reply(NamedTuple):
 
 def ask(socket_path: str | os.PathLike[str], request: Mapping[str, Any], timeout: float) -> dict[str, Any]:
     """Waits for the reply, and raises OSError without one. `socket_path` is the application's."""
-    return _exchange(socket_path, _encode(request), timeout)
+    return _exchange(_addresses(socket_path, request), _encode(request), timeout)
 
 
 def ask_in_background(socket_path: str, request: Mapping[str, Any]) -> Future[Reply]:
@@ -44,7 +44,7 @@ def ask_in_background(socket_path: str, request: Mapping[str, Any]) -> Future[Re
     except Exception:  # converting runs the application's own code, and its errors could quote a value
         reply.set_result(Reply(False, "This cannot be sent. Give lists or arrays of numbers and names."))
         return reply
-    if not _start_thread(lambda: reply.set_result(_reply_to(socket_path, line))):
+    if not _start_thread(lambda: reply.set_result(_reply_to(_addresses(socket_path, request), line))):
         reply.set_result(Reply(False, "Too many requests await the daemon. Send this again later."))
     return reply
 
@@ -59,20 +59,27 @@ def _start_thread(work: Callable[[], None]) -> bool:
     return True
 
 
-def _reply_to(socket_path: str, line: bytes) -> Reply:
+def _addresses(socket_path: str | os.PathLike[str], request: Mapping[str, Any]) -> list[str]:
+    """Outcomes have a socket of their own. The operator's takes them too, and is all that 0.1.0 has."""
+    own = [OUTCOMES_SUFFIX] if request.get("command") == "outcomes" else []
+    return [os.fspath(socket_path) + suffix for suffix in (*own, OPERATOR_SUFFIX)]
+
+
+def _reply_to(addresses: list[str], line: bytes) -> Reply:
     try:
-        answer = _exchange(socket_path, line, PATIENCE_SECONDS)
+        answer = _exchange(addresses, line, PATIENCE_SECONDS)
     except PermissionError:
-        return Reply(False, "This account may not use the operator's socket. Add it to that socket's group.")
+        return Reply(False, "This account may not send outcomes. Add it to the application's socket's group.")
     except Exception:  # also where there are no Unix sockets
         return Reply(False, "The Nightround daemon did not answer. Send this again later.")
     return Reply(bool(answer.get("ok")), str(answer.get("message")), bool(answer.get("repeated")))
 
 
-def _exchange(socket_path: str | os.PathLike[str], line: bytes, timeout: float) -> dict[str, Any]:
+def _exchange(addresses: list[str], line: bytes, timeout: float) -> dict[str, Any]:
     with socket.socket(socket.AF_UNIX, socket.SOCK_STREAM) as connection:
         connection.settimeout(timeout)
-        connection.connect(os.fspath(socket_path) + OPERATOR_SUFFIX)
+        if all(connection.connect_ex(address) for address in addresses[:-1]):
+            connection.connect(addresses[-1])
         connection.sendall(line, socket.MSG_NOSIGNAL)
         with connection.makefile("rb") as stream:
             answer = stream.readline(MAX_REPLY_BYTES)

@@ -15,6 +15,7 @@ The layout of the bytes is in docs/formats/protocol.md, and a second encoder in 
 from __future__ import annotations
 
 import enum
+import functools
 import math
 import struct
 from collections.abc import Iterator, Mapping
@@ -25,9 +26,10 @@ from numpy.typing import NDArray
 
 DEFAULT_SOCKET = "/run/nightround/app.sock"
 OPERATOR_SUFFIX = ".operator"
+OUTCOMES_SUFFIX = ".outcomes"
 
 MAGIC = b"NRND"
-VERSION = 2  # a packet is sent in the lowest version that can carry it, so older daemons read what they can
+VERSION = 2  # each packet is sent in the lowest version that can carry it
 
 MAX_INLINE_BYTES = 64 << 10  # a third of Linux's default socket buffer
 MAX_PACKET_BYTES = MAX_INLINE_BYTES + 64
@@ -53,6 +55,7 @@ _NUMBER_TYPES = {
 _WIRE_TYPES = frozenset(_NUMBER_TYPES.values())
 
 Array = NDArray[Any]
+Piece = Union[bytes, bytearray, memoryview]
 Values = Union[Array, dict[str, Union[Array, dict[str, Array]]]]
 """One unnamed array, or arrays by name. A name may hold a further dict, as a ZipMap output does."""
 
@@ -152,29 +155,47 @@ def encode_end(
     return _PACKET_HEAD.pack(MAGIC, 1, _END) + head
 
 
-def encode_record(inputs: object, outputs: object) -> list[bytes | memoryview]:
+def encode_record(inputs: object, outputs: object) -> list[Piece]:
     """Pieces to append to a body. They view the caller's arrays, so write them out at once."""
+    return lay_out(inputs, outputs, MAX_BODY_BYTES)[0]
+
+
+def lay_out(inputs: object, outputs: object, limit: int) -> tuple[list[Piece], int, int]:
+    """A record's pieces, bytes and number of values. No array is copied unless all fit `limit` bytes."""
     try:
-        sides = _flatten(inputs), _flatten(outputs)
-        pieces: list[bytes | memoryview] = [_RECORD_HEAD.pack(*map(len, sides))]
-        for side in sides:
-            for name, key, value in side:
-                pieces += _encode_array(name.encode(), key.encode(), _as_array(value))
+        given = _flatten(inputs)
+        input_count = len(given)
+        given += _flatten(outputs)
+        size, values, framed = _RECORD_HEAD.size, 0, []
+        for name, key, value in given:
+            array = _text_or_numbers(value) if value.dtype.kind in "OS" else value
+            frame = _frame(name, key, array.dtype, array.shape)
+            framed.append((frame, array))
+            size += frame.size
+            values += array.size
+        if size <= limit:
+            pieces: list[Piece] = [_RECORD_HEAD.pack(input_count, len(given) - input_count)]
+            for (head, dtype, padding, _), array in framed:
+                data = np.ascontiguousarray(array, dtype).data.cast("B") if array.size else b""
+                pieces += (head, data, padding) if padding else (head, data)
+            return pieces, size, values
     except Exception:  # converting runs the application's own code, which may raise anything
         raise LocalProtocolError(DropReason.UNENCODABLE) from None
-    return pieces
+    raise LocalProtocolError(DropReason.OVERSIZED)
 
 
-def _flatten(values: object) -> list[tuple[str, str, object]]:
+def _flatten(values: object) -> list[tuple[str, str, Array]]:
+    if type(values) is np.ndarray:
+        return [("", "", values)]
     named = _as_mapping(values)
     if values is None or (named is not None and not named):
         raise ValueError("no arrays")
     if named is None:
-        return [("", "", values)]
+        return [("", "", np.asarray(values))]
     flat = []
     for name, value in named.items():
         keyed = _as_mapping(value) or {"": value}
-        flat += [(str(name), str(key), item) for key, item in keyed.items()]
+        flat += [(str(name), str(key), np.asarray(item)) for key, item in keyed.items()]
     return flat
 
 
@@ -184,25 +205,34 @@ def _as_mapping(value: object) -> Mapping[object, object] | None:
     return value if isinstance(value, Mapping) else None
 
 
-def _as_array(value: object) -> Array:
-    array = np.asarray(value)
-    if array.dtype in _WIRE_TYPES:
-        return array
-    if array.dtype.kind in "USO" and all(isinstance(item, (str, bytes)) for item in array.flat):
-        text = array.astype(str)
-        return text.astype(text.dtype.newbyteorder("<"))
-    if array.dtype.kind in "iufO" or np.can_cast(array.dtype, "f4"):  # byte-swapped, None for NaN, bfloat16
-        return array.astype("<f8")
-    raise TypeError("neither real numbers nor text")
+def _text_or_numbers(array: Array) -> Array:
+    return array.astype(str) if all(isinstance(item, (str, bytes)) for item in array.flat) else array
 
 
-def _encode_array(name: bytes, key: bytes, array: Array) -> list[bytes | memoryview]:
-    if array.ndim > MAX_DIMENSIONS or array.itemsize > MAX_TEXT_BYTES:
+class _Frame(NamedTuple):
+    head: bytes
+    dtype: np.dtype[Any]
+    padding: bytes
+    size: int  # with the data
+
+
+@functools.lru_cache(maxsize=1024)
+def _frame(name: str, key: str, dtype: np.dtype[Any], shape: tuple[int, ...]) -> _Frame:
+    if dtype.kind in "iufU" and dtype.str.startswith(">"):
+        dtype = dtype.newbyteorder("<")
+    if dtype.kind != "U" and dtype not in _WIRE_TYPES:  # None for NaN, bfloat16, long double
+        if dtype.kind not in "iufO" and not np.can_cast(dtype, "f4"):
+            raise TypeError("neither real numbers nor text")
+        dtype = np.dtype("<f8")
+    if len(shape) > MAX_DIMENSIONS or dtype.itemsize > MAX_TEXT_BYTES:
         raise ValueError("past the limits")
-    head = _ARRAY_HEAD.pack(len(name), len(key), array.dtype.kind.encode(), array.ndim, array.itemsize)
-    head += struct.pack(f"<{array.ndim}I", *array.shape) + name + key
-    data = array.ravel().view(np.uint8).data
-    return [head + bytes(-len(head) % ALIGNMENT), data, bytes(-len(data) % ALIGNMENT)]
+    texts = name.encode(), key.encode()
+    head = _ARRAY_HEAD.pack(*map(len, texts), dtype.kind.encode(), len(shape), dtype.itemsize)
+    head += struct.pack(f"<{len(shape)}I", *shape) + b"".join(texts)
+    head += bytes(-len(head) % ALIGNMENT)
+    data_bytes = math.prod(shape) * dtype.itemsize
+    padding = bytes(-data_bytes % ALIGNMENT)
+    return _Frame(head, dtype, padding, len(head) + data_bytes + len(padding))
 
 
 # Receiving

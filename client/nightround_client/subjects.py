@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections import OrderedDict
 
 MAX_SUBJECTS = 16_384  # a year of a busy clinic
@@ -27,8 +26,8 @@ class Subjects:
         self._numbers.move_to_end(key)
         return self._numbers[key]
 
-    def add(self, key: int) -> None:
-        self._numbers[key] = int.from_bytes(os.urandom(8), "little") or 1
+    def add(self, key: int, number: int) -> None:
+        self._numbers[key] = number
         if len(self._numbers) > MAX_SUBJECTS:
             self._numbers.popitem(last=False)
 

@@ -7,18 +7,22 @@ daemon has read it, and fails if the daemon died first. So the transport keeps t
 from __future__ import annotations
 
 import os
+import random
 import select
 import socket
 import struct
 import threading
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from nightround_client import protocol
 from nightround_client.body import Body
+from nightround_client.memory_file import MemoryFile
 from nightround_client.protocol import DropReason
 from nightround_client.subjects import Subjects
 
 MAX_DELIVERIES = 8  # descriptors are the application's; past this, one connection stands for several sessions
+MAX_REUSED_FILES = 2  # one to fill while the daemon reads the other
 MIN_ATTACHMENT_BYTES = 512 << 10  # so that descriptors in flight stay far below the user's limit of 1,024
 
 
@@ -29,6 +33,7 @@ class Delivery:
     whole_sessions: int  # not yet counted as dropped
     news: int  # sessions of which the daemon learns only by reading this
     first_visits: list[int] = field(default_factory=list)  # their subjects' keys
+    file: MemoryFile | None = None  # to be used again, once it has been read
 
 
 class Transport:
@@ -42,6 +47,8 @@ class Transport:
     def _start_afresh(self) -> None:
         self._lock = threading.RLock()
         self._deliveries: list[Delivery] = []
+        self._spares: list[MemoryFile] = []
+        self._random = random.Random()  # the module's own generator is the application's
         self._dropped = 0
         self._unreported = 0
         self._holds = 0
@@ -60,6 +67,15 @@ class Transport:
         with self._lock:
             self._settle_deliveries()
             return self._dropped
+
+    def new_body(self, limit: int) -> Body:
+        with self._lock:
+            self._settle_deliveries()
+            spare = self._spares.pop() if self._spares else None
+        if spare:
+            with suppress(OSError, MemoryError):  # it can be written without a mapping too
+                spare.map()
+        return Body(limit, self._random.random, spare)
 
     def connect(self, greeting: bytes) -> socket.socket | None:
         try:
@@ -87,6 +103,8 @@ class Transport:
         with self._lock:
             self._renew_hold()
             self._settle_deliveries()
+            if body.spare and self._has_room_for(body.spare, body.limit):
+                self._spares.append(body.spare)
             if sum(delivery.pinned_bytes for delivery in self._deliveries) + body.size > body.limit:
                 body.discard(DropReason.CLIENT_FULL)
             if connection and self._finish(connection, body, visits, subject):
@@ -100,9 +118,8 @@ class Transport:
         """Whether the daemon will count this session, as whole or as dropped."""
         repeats = 0 if subject is None else self._subjects.repeats(subject)
         with connection:
-            inline, attachment = body.finish()
-            packet = protocol.encode_end(body.size, self._unreported, body.loss, repeats) + inline
-            rights = [] if attachment is None else [_rights_to(attachment)]
+            packet = protocol.encode_end(body.size, self._unreported, body.loss, repeats) + body.inline
+            rights = [_rights_to(body.file.descriptor)] if body.file else []
             try:
                 connection.sendmsg([packet], rights, socket.MSG_NOSIGNAL)
             except ConnectionError:
@@ -110,16 +127,22 @@ class Transport:
             except OSError:  # the kernel is short of something; the daemon will see an unfinished session
                 self._dropped += 1
                 return True
-            pinned = body.size if attachment is None else max(body.size, MIN_ATTACHMENT_BYTES)
+            pinned = max(body.size, MIN_ATTACHMENT_BYTES) if body.file else body.size
             connection.shutdown(socket.SHUT_WR)
             delivery = Delivery(connection.detach(), pinned, int(not body.loss), self._unreported + visits)
         if subject is not None and body.size and not repeats:
-            self._subjects.add(subject)
+            self._subjects.add(subject, self._random.randrange(1, 1 << 64))
             delivery.first_visits.append(subject)
+        if body.file and self._has_room_for(body.file, body.limit):
+            delivery.file = body.file
         self._keep(delivery)
         self._dropped += bool(body.loss)
         self._unreported = 0
         return True
+
+    def _has_room_for(self, file: MemoryFile, limit: int) -> bool:
+        files = [file, *self._spares, *(delivery.file for delivery in self._deliveries if delivery.file)]
+        return len(files) <= MAX_REUSED_FILES and sum(each.size for each in files) <= limit // 2
 
     def _keep(self, delivery: Delivery) -> None:
         if len(self._deliveries) == MAX_DELIVERIES:  # the daemon reads in order, so the later speaks for both
@@ -141,6 +164,8 @@ class Transport:
                     self._unreported += delivery.news
                     for subject in delivery.first_visits:
                         self._subjects.forget(subject)
+                elif delivery.file:
+                    self._spares.append(delivery.file)
 
     def _renew_hold(self) -> None:
         """Keep one hold open while any is wanted, also towards a daemon that has restarted."""

@@ -1,8 +1,12 @@
 """What only the Python client has to get right."""
 
+import copy
 import os
+import pickle
+import random
 import socket
 import threading
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -45,6 +49,49 @@ def test_a_failed_conversion_is_swallowed_but_an_interrupt_is_not(path, listen):
     with pytest.raises(KeyboardInterrupt):
         visit(Monitor(path), Failing(KeyboardInterrupt()))
     assert [event.loss for event in daemon.read().ended] == [DropReason.UNENCODABLE] * 2
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda value: pickle.loads(pickle.dumps(value))])
+def test_a_copied_monitor_works_and_a_copied_session_is_closed(path, listen, duplicate):
+    daemon, monitor = listen(), Monitor(path, memory_limit=1000)
+    with monitor.session(subject="Mrs Smith") as session:
+        session.record(1.0, 0.5)
+        other_monitor, other_session = duplicate((monitor, session))
+        assert b"Smith" not in pickle.dumps((monitor, session))
+        with other_session:
+            other_session.record(2.0, 0.5)
+    visit(other_monitor, 3.0)
+    visit(other_monitor, np.ones(1000))
+    assert [[record.inputs for record in records] for records in daemon.read().whole] == [[1], [3]]
+    assert monitor.dropped == 1
+
+
+@pytest.mark.parametrize("dtype", ["<f4", ">i2", np.longdouble])
+def test_a_record_past_the_limit_is_never_copied(path, listen, dtype):
+    daemon, volume = listen(), np.broadcast_to(np.ones(1, dtype), (600, 512, 512))
+    tracemalloc.start()
+    visit(Monitor(path), volume)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 1 << 20
+    assert [event.loss for event in daemon.read().ended] == [DropReason.OVERSIZED]
+
+
+def test_a_subject_without_a_str_drops_the_visit(path, listen):
+    class Nameless:
+        def __str__(self):
+            raise RuntimeError
+
+    daemon = listen()
+    with Monitor(path).session(subject=Nameless()) as session:
+        session.record(1.0, 0.5)
+    assert [event.loss for event in daemon.read().ended] == [DropReason.UNENCODABLE]
+
+
+def test_the_applications_random_numbers_are_left_alone(path):
+    before = random.getstate()
+    visit(Monitor(path))
+    assert random.getstate() == before
 
 
 def test_a_monitor_for_each_visit_still_reports_drops(path, listen):

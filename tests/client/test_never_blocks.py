@@ -12,6 +12,11 @@ from tests.client.driver import LARGE, MEMORY_LIMIT
 pytestmark = pytest.mark.timeout(120)
 
 
+@pytest.fixture(scope="module")
+def cancelled(compile_application):
+    return compile_application("c++", "cancelled.cpp", "-std=c++11")
+
+
 @pytest.mark.parametrize(("records", "width"), [(1, 5), (3, LARGE), (5000, 21)])
 def test_records_arrive_as_they_were_when_recorded(application, listen, records, width):
     daemon = listen()
@@ -22,6 +27,24 @@ def test_records_arrive_as_they_were_when_recorded(application, listen, records,
     np.testing.assert_array_equal([record.inputs["x"] for record in session], expected, strict=True)
     assert all(record.outputs.tolist() == [0.25, 0.75] for record in session)
     assert daemon.ended[0].group == "F"
+
+
+def test_a_reused_memory_file_never_changes_a_session_that_is_still_unread(application, listen):
+    daemon, sent = listen(), []
+    for burst in ([LARGE], [LARGE + 1], [20, 2 * LARGE, LARGE + 2, 30_000], [30_001], [3 * LARGE] * 3, [21]):
+        application.do(*(f"sessions 1 2 {width}" for width in burst))
+        sent += burst
+        daemon.read()
+    for width, session in zip(sent, daemon.whole, strict=True):
+        assert [record.inputs["x"].tolist() for record in session] == [[n, *range(1, width)] for n in (0, 1)]
+
+
+def test_one_memory_file_serves_while_the_daemon_keeps_up(application, listen):
+    daemon = listen()
+    for width in (LARGE, 20, LARGE, 2 * LARGE):
+        application.do(f"sessions 1 1 {width}")
+        daemon.read()
+    assert (len(daemon.whole), len(daemon.inodes)) == (4, 1)
 
 
 def test_a_burst_of_a_thousand_sessions_loses_none(application, listen):
@@ -121,7 +144,8 @@ def test_a_killed_application_leaves_an_unfinished_session(application, listen):
 
 
 @pytest.mark.parametrize(
-    ("mistake", "cause"), [("nonsense", DropReason.UNENCODABLE), (f"record 30 {LARGE}", DropReason.OVERSIZED)]
+    ("mistake", "cause"),
+    [("nonsense", DropReason.UNENCODABLE), (f"record 1 {30 * LARGE}", DropReason.OVERSIZED)],
 )
 def test_a_session_that_lost_a_record_is_dropped_whole(application, listen, mistake, cause):
     daemon = listen()
@@ -155,6 +179,13 @@ def test_the_cpp_classes_close_by_scope(compile_application, listen, path):
     assert record.inputs["signal"].tolist() == [[1, 2, 3], [4, 5, 6]]
     assert (record.inputs["age"], record.outputs["speed"].tolist()) == (71, [1.5])
     assert (daemon.ended[0].group, daemon.open) == ("M", [])
+
+
+@pytest.mark.parametrize("call", ["open", "record", "close", "busy", "dropped", "none"])
+def test_a_cancelled_thread_ends_its_session_and_the_application_goes_on(cancelled, listen, path, call):
+    daemon = listen()
+    subprocess.run([cancelled, path, call], check=True)
+    assert [len(session) for session in daemon.read().whole] == [1, 1]
 
 
 def test_the_header_builds_and_drops_on_other_systems(compile_application, path):

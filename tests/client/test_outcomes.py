@@ -1,4 +1,4 @@
-"""Late outcomes, against a stand-in for the operator's socket that answers only when told to."""
+"""Late outcomes, against a stand-in for the daemon that answers only when told to."""
 
 import json
 import socket
@@ -11,28 +11,28 @@ import pytest
 from nightround_client import Monitor, Reply, operator_socket
 
 
-@pytest.fixture
-def desk(path):
+@pytest.fixture(params=["outcomes", "operator"])
+def server(path, request):
     with socket.socket(socket.AF_UNIX) as listener:
-        listener.bind(f"{path}.operator")
+        listener.bind(f"{path}.{request.param}")
         listener.listen()
         yield listener
 
 
-def answer(desk, reply):
+def answer(server, reply):
     """Returns the request."""
-    with desk.accept()[0] as connection, connection.makefile("rb") as stream:
+    with server.accept()[0] as connection, connection.makefile("rb") as stream:
         request = json.loads(stream.readline())
         connection.sendall(reply)
     return request
 
 
-def test_a_batch_is_copied_at_once_and_answered_later(path, desk):
+def test_a_batch_is_copied_at_once_and_answered_later(path, server):
     certified = np.full((50_000, 2), 0.5, np.float32)  # more than a socket's buffer holds
     reply = Monitor(path).send_outcomes(certified, np.array(["ill"] * 50_000), groups=("F", None) * 25_000)
     certified[:] = 0
     assert not reply.done()
-    request = answer(desk, b'{"ok": true, "message": "Stored.", "repeated": true}\n')
+    request = answer(server, b'{"ok": true, "message": "Stored.", "repeated": true}\n')
     assert reply.result(30) == Reply(True, "Stored.", repeated=True)
     assert request == {
         "version": 1,
@@ -45,9 +45,9 @@ def test_a_batch_is_copied_at_once_and_answered_later(path, desk):
 
 
 @pytest.mark.parametrize("said", [b"", b'{"ok": tr', b"nonsense\n", b"[1]\n", b'{"ok": false}\n'])
-def test_only_a_clear_yes_counts_as_stored(path, desk, said):
+def test_only_a_clear_yes_counts_as_stored(path, server, said):
     reply = Monitor(path).send_outcomes([0.5], [1])
-    answer(desk, said)
+    answer(server, said)
     assert not reply.result(30)
 
 
@@ -61,12 +61,12 @@ def test_a_batch_that_cannot_be_converted_is_a_reply_that_quotes_nothing(path):
     assert "Smith" not in reply.message
 
 
-def test_a_frozen_daemon_is_given_up_on(path, desk, monkeypatch):
+def test_a_frozen_daemon_is_given_up_on(path, server, monkeypatch):
     monkeypatch.setattr(operator_socket, "PATIENCE_SECONDS", 0.05)
     assert "did not answer" in Monitor(path).send_outcomes([0.5], [1]).result(30).message
 
 
-def test_a_frozen_daemon_holds_few_threads_and_does_not_delay_the_exit(path, desk):
+def test_a_frozen_daemon_holds_few_threads_and_does_not_delay_the_exit(path, server):
     application = f"""
 import threading, nightround_client
 nightround_client.operator_socket.PATIENCE_SECONDS = 3600

@@ -1,6 +1,7 @@
 import pickle
 import random
 import struct
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -157,3 +158,25 @@ def test_mutated_packets_are_read_or_refused_with_a_bare_cause():
         except RemoteProtocolError as error:
             outcomes.add(str(error))
     assert {"read", "garbage", "oversized"} <= outcomes <= {"read", *(cause.value for cause in DropReason)}
+
+
+def test_the_packets_of_version_1_are_read_as_they_were_meant_and_are_still_what_is_sent():
+    lines = (Path(__file__).parents[1] / "formats/1/sessions.hex").read_text().splitlines()
+    connections = [[bytes.fromhex(packet) for packet in line.split()] for line in lines]
+    hold, visit, test, lost = (receive(*packets)[-1] for packets in connections)
+    assert hold == protocol.Held()
+    assert [
+        (each.group, each.test, each.dropped_earlier, each.loss, each.repeats) for each in (visit, test, lost)
+    ] == [
+        ("F", False, 3, None, 0),
+        (None, True, 0, None, 0),
+        ("M", False, 0, DropReason.OVERSIZED, 0),
+    ]
+    records = protocol.decode_records(visit.body + test.body)
+    assert [(plain(record.inputs), plain(record.outputs)) for record in records] == [
+        ([37.5, 80, 120], [0.25, 0.75]),
+        ([39, 110, 90], [0.5, 0.5]),
+        ({"signal": [[1, 2, 3], [4, 5, 6]], "age": 71}, {"label": "ill", "p": {"ill": 0.75, "well": 0.25}}),
+    ]
+    assert b"".join(encode(*record) for record in records) == visit.body + test.body
+    assert connections[1] == [OPEN, protocol.encode_end(visit.size, 3) + visit.body]

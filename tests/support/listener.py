@@ -16,6 +16,7 @@ class Listener:
         self.connections = {}
         self.ended = []
         self.errors = []
+        self.inodes = set()
 
     @property
     def whole(self):
@@ -64,5 +65,6 @@ class Listener:
         if isinstance(event, protocol.Ended):
             self.ended.append(event._replace(body=os.pread(files[0], event.size, 0)) if files else event)
         for file in files:
+            self.inodes.add(os.fstat(file).st_ino)
             os.close(file)
         return isinstance(event, (protocol.Ended, protocol.Closed))  # as Python 3.9 needs it

@@ -33,6 +33,13 @@ static void *sessions(void *nothing) {
     return nothing;
 }
 
+static void open_for(nightround_session *session, unsigned patient, int test) {
+    char subject[99];
+    snprintf(subject, sizeof subject, "MRN-%u", patient);
+    nightround_open(session, &monitor, NULL, test);
+    nightround_set_subject(session, subject);
+}
+
 int main(int count, char **arguments) {
     char line[99], command[99];
     nightround_session session = {0};
@@ -58,6 +65,12 @@ int main(int count, char **arguments) {
             wait(NULL);
         }
         if (!strcmp(command, "open")) nightround_open(&session, &monitor, NULL, words > 1);
+        if (!strcmp(command, "patient")) open_for(&session, numbers[0], words > 2);
+        for (unsigned number = numbers[0]; !strcmp(command, "patients") && number < numbers[1]; number++) {
+            open_for(&session, number, 0);
+            record(&session, 1, 1);
+            nightround_close(&session);
+        }
         if (!strcmp(command, "record")) record(&session, numbers[0], numbers[1]);
         if (!strcmp(command, "nonsense")) nightround_record(&session, NULL, 1, NULL, 1);
         if (!strcmp(command, "close")) nightround_close(&session);

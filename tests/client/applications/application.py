@@ -50,6 +50,12 @@ for line in sys.stdin:
         os.wait()
     elif command == "open":
         session = monitor.session(test=bool(numbers))
+    elif command == "patient":
+        session = monitor.session(subject=f"MRN-{numbers[0]}", test=len(numbers) > 1)
+    elif command == "patients":
+        for number in range(*numbers):
+            with monitor.session(subject=f"MRN-{number}") as visit:
+                record(visit, 1, 1)
     elif command == "record":
         record(session, *numbers)
     elif command == "nonsense":

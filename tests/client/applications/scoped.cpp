@@ -8,6 +8,7 @@ int main(int, char **arguments) {
     try {
         nightround::Busy busy(monitor);
         nightround::Session session(monitor, "M");
+        session.set_subject("MRN-7");
         session.record({{"signal", NIGHTROUND_INT16, signal, 2, {2, 3}}, {"age", NIGHTROUND_FLOAT32, &age, 0, {}}},
                        {{"speed", NIGHTROUND_FLOAT32, &speed, 1, {1}}});
         throw 1;
