@@ -1,4 +1,4 @@
-"""Damages paper codes beyond repair, and counts how many decode to a wrong report.
+"""Damages paper codes of two and of three lines beyond repair, and counts how many decode to a wrong report.
 
 python benchmarks/paper_code.py [--codes 1000000] [--seed 0]
 """
@@ -10,22 +10,46 @@ import time
 from collections import Counter
 from dataclasses import replace
 
-from nightround.report.code import ALARMS, MAX_DEVICE, Reading, UnreadableCodeError, decode, encode
-from nightround.report.code.reading import DIRECTIONS, LEVELS, VERDICTS
+from nightround.report.code import (
+    MAX_DEVICE,
+    CodedEpisode,
+    CodedTotals,
+    Reading,
+    UnreadableCodeError,
+    decode,
+    encode,
+)
+from nightround.report.code.content import VERDICTS
 from nightround.report.code.symbols import ALPHABET, groups_of
+from nightround.report.code.version2 import ALARMS, DIRECTIONS, STATES
+from nightround.vocabulary import Level
 
 
-def random_reading(rng):
+def random_episode(rng, sessions):
+    return CodedEpisode(
+        first_session=rng.randint(1, sessions + 1),
+        sessions=rng.randrange(2000),
+        days_ago=rng.randrange(400),
+        peak_rise=rng.uniform(0, 10),
+        alarm=rng.choice(ALARMS.names),
+        state=rng.choice(STATES.names),
+        suspect=rng.randrange(20),
+        direction=rng.choice(DIRECTIONS.names),
+    )
+
+
+def random_reading(rng, lines=2):
+    sessions = rng.randrange(100_000)
     reference = rng.uniform(0.01, 0.4)
     estimate = rng.uniform(0, 0.8)
     return Reading(
         device=rng.randint(0, MAX_DEVICE),
         bundle_tag=f"{rng.getrandbits(16):04X}",
         serial=rng.randrange(200_000),
-        level=rng.choice(LEVELS),
+        level=rng.choice(list(Level)),
         running=rng.random() < 0.9,
-        alarms=tuple(rng.sample(ALARMS, rng.randrange(3))),
-        sessions=rng.randrange(100_000),
+        alarms=tuple(rng.sample(ALARMS.names, rng.randrange(3))),
+        sessions=sessions,
         reference_error=reference,
         limit=reference + 0.05,
         estimated_error=estimate,
@@ -33,8 +57,8 @@ def random_reading(rng):
         error_high=1.2 * estimate,
         divergence=rng.uniform(0.5, 5),
         unfamiliar_share=rng.random(),
-        suspect=rng.randrange(20),
-        direction=rng.choice(DIRECTIONS),
+        totals=CodedTotals(rng.randrange(128), "0.2", *rng.choices(range(500), k=4)),
+        episodes=tuple(random_episode(rng, sessions) for _ in range((lines - 2) * rng.randint(1, 2))),
         sudo=tuple(rng.choices(VERDICTS, k=10)),
     )
 
@@ -46,29 +70,29 @@ def miswritten(rng, text, places):
     return "".join(characters)
 
 
-def places_in_a_line(rng, count):
-    start = rng.choice((0, 24))
+def places_in_a_line(rng, code, count):
+    start = rng.randrange(0, len(code), 24)
     return rng.sample(range(start, start + 24), count)
 
 
 def three_wrong_in_a_line(rng, code, other):
-    return miswritten(rng, code, places_in_a_line(rng, 3))
+    return miswritten(rng, code, places_in_a_line(rng, code, 3))
 
 
 def many_wrong(rng, code, other):
-    return miswritten(rng, code, rng.sample(range(48), rng.randint(5, 24)))
+    return miswritten(rng, code, rng.sample(range(len(code)), rng.randint(5, 24)))
 
 
 def four_unreadable_and_one_wrong(rng, code, other):
     """The worst case: the parity always offers a wrong line, and only the checksum is left."""
-    wrong, *unreadable = places_in_a_line(rng, 5)
+    wrong, *unreadable = places_in_a_line(rng, code, 5)
     copy = miswritten(rng, code, [wrong])
     return "".join("?" if place in unreadable else each for place, each in enumerate(copy))
 
 
 def shifted(rng, code, other):
-    start = rng.randrange(40)
-    end = rng.randrange(start + 8, 49)
+    start = rng.randrange(len(code) - 8)
+    end = rng.randrange(start + 8, len(code) + 1)
     by = rng.choice((-3, -2, -1, 1, 2, 3))
     span = code[start:end]
     return code[:start] + span[by:] + span[:by] + code[end:]
@@ -79,16 +103,22 @@ def lines_swapped(rng, code, other):
 
 
 def lines_of_two_codes(rng, code, other):
-    return code[:24] + other[24:]
+    cut = rng.randrange(24, len(code), 24)
+    return code[:cut] + other[cut:]
+
+
+def line_left_out(rng, code, other):
+    start = rng.randrange(0, len(code), 24)
+    return code[:start] + code[start + 24 :]
 
 
 def spliced_anywhere(rng, code, other):
-    cut = rng.randint(4, 44)
+    cut = rng.randint(4, len(code) - 4)
     return code[:cut] + other[cut:]
 
 
 def dropped_or_added_and_two_wrong(rng, code, other):
-    place, *wrong = places_in_a_line(rng, 3)
+    place, *wrong = places_in_a_line(rng, code, 3)
     copy = miswritten(rng, code, wrong)
     return copy[:place] + rng.choice(("", copy[place] + rng.choice(ALPHABET))) + copy[place + 1 :]
 
@@ -98,7 +128,8 @@ DAMAGE_SHARES = {
     many_wrong: 15,
     four_unreadable_and_one_wrong: 15,
     shifted: 15,
-    lines_swapped: 10,
+    lines_swapped: 5,
+    line_left_out: 5,
     lines_of_two_codes: 15,
     spliced_anywhere: 8,
     dropped_or_added_and_two_wrong: 2,
@@ -106,10 +137,13 @@ DAMAGE_SHARES = {
 
 
 def trial(rng, damage):
-    reading = random_reading(rng)
+    reading = random_reading(rng, rng.choice((2, 3)))
     # The hardest second code is the same device's next one: the two differ in few characters.
     following = replace(reading, serial=reading.serial + 1, sessions=reading.sessions + 11)
-    codes = encode(reading), encode(following if rng.random() < 0.5 else random_reading(rng))
+    codes = (
+        encode(reading),
+        encode(following if rng.random() < 0.5 else random_reading(rng, rng.choice((2, 3)))),
+    )
     copy = damage(rng, *(code.replace("-", "") for code in codes))
     try:
         decoded = decode(" ".join(groups_of(copy)))

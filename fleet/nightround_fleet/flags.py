@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
-from nightround.report.code import MAX_SERIAL
+from nightround.report.code.version1 import MAX_SERIAL
 from nightround_fleet.dates import in_words
 from nightround_fleet.records import Entry, Registration
 

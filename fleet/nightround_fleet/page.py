@@ -9,10 +9,9 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from nightround.report.code import lines_of
-from nightround.report.code.describe import facts, measure_text
+from nightround.report.code import Reading, lines_of
+from nightround.report.code.describe import facts, metric_text
 from nightround.report.code.symbols import GROUP_LENGTH, GROUPS_PER_LINE
-from nightround.vocabulary import MeasureKind
 from nightround_fleet import wording
 from nightround_fleet.dates import in_words
 from nightround_fleet.devices import Device
@@ -56,7 +55,7 @@ def visit_sheet() -> str:
 
 
 def _measure(entry: Entry) -> str:
-    measure = measure_text(MeasureKind(entry.kind), entry.absolute).partition(" (")[0]
+    measure = metric_text(Reading(kind=entry.kind, absolute=entry.absolute)).partition(" (")[0]
     return "" if measure == "error" else measure
 
 

@@ -60,7 +60,7 @@ class Entry(NamedTuple):
             level=reading.level.value,
             alarms=" ".join(reading.alarms),
             sessions=reading.sessions,
-            kind=reading.kind.value,
+            kind=reading.kind,
             absolute=reading.absolute,
             reference_error=reading.reference_error,
             error_limit=reading.limit,

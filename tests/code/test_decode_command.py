@@ -9,7 +9,8 @@ from click.testing import CliRunner
 
 from nightround.bundle.manifest import MANIFEST, Manifest
 from nightround.cli import cli
-from tests.support.paper import FAULTY, code_of
+from nightround.report.code import lines_of
+from tests.support.paper import EVENTFUL, FAULTY, code_of
 
 CODE = code_of(FAULTY)
 
@@ -57,6 +58,12 @@ def test_empty_input_is_no_success():
 @pytest.mark.parametrize("typed", [f"{CODE[:29]}\n{CODE[30:]}\n", f"{CODE}\n"])
 def test_the_prompt_takes_two_lines_or_one(typed):
     assert "The copy is correct." in decode(typed=typed).stdout
+
+
+def test_the_prompt_asks_for_a_third_line_where_the_code_has_one():
+    answer = decode("--json", typed="\n".join(lines_of(code_of(EVENTFUL))) + "\n").stdout
+    (episode,) = json.loads(answer.splitlines()[-1])["episodes"]
+    assert (episode["first_session"], episode["sessions"]) == (303, 108)
 
 
 def test_at_a_terminal_only_the_line_at_fault_is_asked_for_again():

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from nightround.report.code import FIELDS, Reading, UnreadableCodeError, decode, encode, scales
-from nightround.report.code.symbols import spell
+from nightround.report.code import Reading, UnreadableCodeError, decode, encode, scales, version1
+from nightround.report.code.symbols import Payload, spell
 from tests.support.paper import FAULTY
 
 PAGE = (Path(__file__).parents[2] / "docs/formats/paper-code.md").read_text()
@@ -19,6 +19,7 @@ STORED = {
 }
 MASKS = re.findall(r"`(\w{24})`", PAGE)
 (ALPHABET,) = re.findall(r"`(\w{32})`", PAGE)
+SCALES_OF_VERSION_1 = list(vars(scales))[: list(vars(scales)).index("VERIFIED")]
 
 
 def doubled(symbol, _):
@@ -43,7 +44,7 @@ def test_the_published_steps_lead_from_each_vector_to_its_stored_numbers(column,
 
 
 def test_the_page_lists_every_field():
-    assert [(name, int(width)) for _, width, name in LAYOUT] == [field[:2] for field in FIELDS]
+    assert [(name, int(width)) for _, width, name in LAYOUT] == [field[:2] for field in version1.TABLE.fields]
 
 
 def test_the_vectors_mean_what_the_page_says():
@@ -56,13 +57,14 @@ def test_the_vectors_mean_what_the_page_says():
 
 def test_no_rung_ever_moves():
     every = {name: each for name, each in sorted(vars(scales).items()) if isinstance(each, scales.Scale)}
-    text = repr([(name, list(map(float, each.rungs))) for name, each in every.items()])
+    first = {name: each for name, each in every.items() if name in SCALES_OF_VERSION_1}
+    text = repr([(name, list(map(float, each.rungs))) for name, each in first.items()])
     assert sha256(text.encode()).hexdigest()[:16] == "7b7c7943ec74f8f5"
 
 
 @pytest.mark.parametrize(
-    ("payload", "problem"), [(2 << 168, "newer format"), (1 << 168 | 0xFFFF << 15, "No Nightround device")]
+    ("payload", "problem"), [(3 << 168, "newer format"), (1 << 168 | 0xFFFF << 15, "No Nightround device")]
 )
 def test_a_sound_code_with_unknown_content_is_refused(payload, problem):
     with pytest.raises(UnreadableCodeError, match=problem):
-        decode(spell(payload))
+        decode(spell(Payload(payload)))

@@ -7,9 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nightround.errors import NightroundError
-from nightround.report.code import ALARMS, MAX_DEVICE, MAX_SERIAL, Reading, decode, encode
-from nightround.report.code.reading import VERDICTS
-from nightround.vocabulary import AlarmName, Direction, Level, MeasureKind
+from nightround.report.code import MAX_DEVICE, Reading, decode, encode
+from nightround.report.code.content import VERDICTS
+from nightround.report.code.version1 import ALARMS, DIRECTIONS, MAX_SERIAL, METRICS
+from nightround.vocabulary import Level
 from tests.support.paper import FAULTY, code_of
 
 thorough = settings(max_examples=200)
@@ -32,7 +33,7 @@ def returned(**fields):
         measure=st.integers(0, 7),
         sudo=st.tuples(*[st.sampled_from(VERDICTS)] * 10),
         suspect=st.integers(0, 408),
-        direction=st.sampled_from(Direction),
+        direction=st.sampled_from(DIRECTIONS.names),
         group=st.integers(0, 17),
         group_rise=st.sampled_from([0, 0.25, 0.5, 1, 1.5, 2, 3]),
     ),
@@ -40,14 +41,10 @@ def returned(**fields):
 )
 def test_identities_states_and_indexes_return_exactly(reading, states):
     def alarms(wanted):
-        return tuple(alarm for alarm, state in zip(ALARMS, states, strict=True) if state == wanted)
+        return tuple(alarm for alarm, state in zip(ALARMS.names, states, strict=True) if state == wanted)
 
     reading = replace(reading, alarms=alarms("raised"), acknowledged=alarms("acknowledged"))
     assert decode(encode(reading)).reading == reading
-
-
-def test_the_code_knows_every_alarm():
-    assert set(ALARMS) == set(AlarmName)
 
 
 @pytest.mark.parametrize(
@@ -80,7 +77,7 @@ def test_the_dropped_share_is_rounded_up(share):
 
 
 @thorough
-@given(st.sampled_from(MeasureKind), st.floats(0.0005, 1), st.floats(0, 1))
+@given(st.sampled_from(METRICS.names), st.floats(0.0005, 1), st.floats(0, 1))
 def test_a_rate_returns_within_half_a_point_and_closer_when_small(kind, limit, estimate):
     back = returned(kind=kind, limit=limit, reference_error=limit / 2, estimated_error=estimate)
     assert (back.kind, back.absolute) == (kind, False)
@@ -159,7 +156,7 @@ def test_a_device_that_knows_nothing_has_a_code():
 
 
 def test_an_alarm_raised_again_counts_as_raised():
-    assert returned(acknowledged=(AlarmName.HARM, AlarmName.COVERAGE)).acknowledged == (AlarmName.COVERAGE,)
+    assert returned(acknowledged=("harm", "coverage")).acknowledged == ("coverage",)
 
 
 def test_a_device_number_is_never_shortened_into_another():

@@ -15,7 +15,7 @@ from nightround.vocabulary import AlarmName, Level
 from nightround_fleet.cli import fleet
 from nightround_fleet.exports import guarded, unguarded
 from nightround_models.dataset import Dataset
-from nightround_models.replay import replay
+from nightround_models.replaying import replay_dataset
 from tests.support import bundles
 from tests.support.paper import FAULTY, HEALTHY, code_of
 
@@ -163,7 +163,7 @@ def test_a_real_fault_reaches_the_report_by_name(office, tmp_path):
     for device in (1, 2, 3):
         x, _ = bundles.patients(220, seed=10 + device)
         data = Dataset({"x": bundles.in_fahrenheit(x) if device == 2 else x}, *[np.arange(len(x))] * 2)
-        summary = replay(Scorer(bundle), data).summary
+        summary = replay_dataset(Scorer(bundle), data).summary
         office.type_in(
             encode(paper_reading(summary, device=device, serial=1, running=True)), DAY, f"S{device}"
         )

@@ -76,9 +76,10 @@ def ask_for_code() -> str:
         try:
             paper.decode(copy)
         except UnreadableCodeError as error:
-            if not error.lines or not sys.stdin.isatty():
-                return copy
-            click.echo(f"{error} Type it again, or just press Enter to give up.", err=True)
+            if set(error.lines) <= set(lines):  # and not a third line that has yet to be asked for
+                if not error.lines or not sys.stdin.isatty():
+                    return copy
+                click.echo(f"{error} Type it again, or just press Enter to give up.", err=True)
             for line in error.lines:
                 lines[line] = _ask_line(line)
                 if not lines[line]:
@@ -110,6 +111,6 @@ def read_names(bundle: Path) -> tuple[str, Names]:
         model=manifest.name,
         inputs=manifest.channels,
         groups=manifest.groups,
-        outputs=[measure.output for measure in manifest.metrics],
-        units=[units[measure.output] for measure in manifest.metrics],
+        outputs=[metric.output for metric in manifest.metrics],
+        units=[units[metric.output] for metric in manifest.metrics],
     )

@@ -3,7 +3,9 @@
 from dataclasses import replace
 
 from nightround.engine.summary import Recent, Summary
-from nightround.report.code import Reading
+from nightround.report.code import CodedTotals, Reading
+
+RELEASE = "0.2"  # a test holds it to the package's version, which is slow to look up
 
 
 def paper_reading(summary: Summary, *, device: int, serial: int, running: bool) -> Reading:
@@ -17,7 +19,7 @@ def paper_reading(summary: Summary, *, device: int, serial: int, running: bool) 
         alarms=tuple(alarm.name for alarm in summary.alarms),
         acknowledged=tuple(summary.acknowledged),
         sessions=sessions.verified,
-        dropped_share=sessions.dropped / max(1, sessions.verified + sessions.dropped),
+        totals=CodedTotals(release=RELEASE, dropped=sessions.dropped),
     )
     if suspicious and suspicious.suspect and suspicious.direction:
         reading = replace(reading, suspect=suspicious.suspect.index, direction=suspicious.direction)

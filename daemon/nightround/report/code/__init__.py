@@ -5,16 +5,18 @@ Nothing here imports numpy or pydantic, so that `status` and `decode` start quic
 
 from dataclasses import dataclass
 
-from nightround.report.code.fields import FIELDS, MAX_DEVICE, MAX_SERIAL, pack, unpack
-from nightround.report.code.reading import ALARMS, Bound, Reading
+from nightround.errors import NightroundError
+from nightround.report.code import version1, version2
+from nightround.report.code.content import Bound, CodedEpisode, CodedTotals, Reading
+from nightround.report.code.fields import MAX_DEVICE
 from nightround.report.code.repair import Correction, UnreadableCodeError, repair
-from nightround.report.code.symbols import spell
+from nightround.report.code.symbols import GROUPS_PER_LINE, MAIN_BITS, spell
 
 __all__ = [
-    "ALARMS",
     "FIELDS",
     "MAX_DEVICE",
-    "MAX_SERIAL",
+    "CodedEpisode",
+    "CodedTotals",
     "Correction",
     "Decoded",
     "Reading",
@@ -24,29 +26,48 @@ __all__ = [
     "lines_of",
 ]
 
+FIELDS = (
+    *version2.TABLE.fields,
+    version2.THIRD_LINE.fields[0],
+    *version2.EPISODE.fields,
+    *version2.DIAGNOSTICS.fields,
+)
+"""All that a device of this release can put into its code."""
+_UNPACKERS = {1: version1.unpack, 2: version2.unpack}
+_VERSION_BITS = 2
+
 
 @dataclass(frozen=True)
 class Decoded:
     code: str
     """As the device showed it."""
+    version: int
     reading: Reading
     saturated: dict[str, Bound]
-    """The attributes of `reading` that ran off their scale, and so are only bounds."""
+    """The values of `reading` that ran off their scale, and so are only bounds."""
     corrections: tuple[Correction, ...]
 
 
 def encode(reading: Reading) -> str:
-    """Twelve groups of four characters, joined by `-`."""
-    return spell(pack(reading))
+    """Groups of four characters, joined by `-`: twelve, or eighteen with episodes."""
+    if not 0 <= reading.device <= MAX_DEVICE:
+        raise NightroundError(f"The device number must lie between 0 and {MAX_DEVICE}. Choose another.")
+    return spell(version2.pack(reading, reading.totals) if reading.totals else version1.pack(reading))
 
 
 def decode(text: str) -> Decoded:
     """Reads a hand-copied code, or raises `UnreadableCodeError`."""
     code, payload, corrections = repair(text)
-    return Decoded(code, *unpack(payload), corrections)
+    if (version := payload.main >> MAIN_BITS - _VERSION_BITS) not in _UNPACKERS:
+        raise UnreadableCodeError("This code is in a newer format. Read it with a newer Nightround.")
+    try:
+        read = _UNPACKERS[version](payload)
+    except IndexError:
+        raise UnreadableCodeError("No Nightround device makes this code. Check where it came from.") from None
+    return Decoded(code, version, Reading(**read.values), read.saturated, corrections)
 
 
-def lines_of(code: str) -> tuple[str, str]:
-    """The two lines in which a code is shown and written down."""
+def lines_of(code: str) -> tuple[str, ...]:
+    """The two or three lines in which a code is shown and written down."""
     groups = code.split("-")
-    return " ".join(groups[:6]), " ".join(groups[6:])
+    return tuple(" ".join(groups[at : at + GROUPS_PER_LINE]) for at in range(0, len(groups), GROUPS_PER_LINE))

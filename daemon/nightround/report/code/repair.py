@@ -19,25 +19,30 @@ from nightround.report.code.symbols import (
     GROUP_LENGTH,
     GROUPS_PER_LINE,
     LINE_LENGTH,
+    MASKS,
     PARITY_LENGTH,
     UNREADABLE,
+    Payload,
     checked_payload,
     groups_of,
+    is_valid_line,
     join,
     nearest_valid_line,
 )
 
-CODE_LENGTH = 2 * LINE_LENGTH
 MAX_TEXT_LENGTH = 1000
 _BUDGET = PARITY_LENGTH
 _MISTAKE = 2
 
 _LOOK_ALIKES = str.maketrans("OØIL|!U", "001111V")
-_LINE_LABEL = re.compile(r"(?<!\w)(?:LINE\s*)?[12]\s*[:)]")
+_LINE_LABEL = re.compile(r"(?<!\w)(?:LINE\s*)?[123]\s*[:)]")
 _SPACING = re.compile(r"""[\s\-_.,;:/'"\u00ad\u200b-\u2015\u2212\ufeff]+""")
 _FOREIGN = re.compile(f"[^{ALPHABET}]")
+_TIDY = re.compile(f"[{ALPHABET} -]*")
 
 _Groups = tuple[str, ...]
+_Line = tuple[_Groups, ...]
+"""The ways in which one line's characters may fall into groups."""
 
 
 class UnreadableCodeError(NightroundError):
@@ -69,41 +74,65 @@ class _Repair(NamedTuple):
     """As written, but with a gap where a character was dropped, and without one that was added."""
 
 
-def repair(text: str) -> tuple[str, int, tuple[Correction, ...]]:
+def repair(text: str) -> tuple[str, Payload, tuple[Correction, ...]]:
     """The code as the device showed it, the bits of its fields, and what had to be corrected."""
     if len(text) > MAX_TEXT_LENGTH:
-        raise UnreadableCodeError(f"This is far too long: a code has {CODE_LENGTH} characters.", (1, 2))
+        raise UnreadableCodeError("This is far too long: a code has 48 or 72 characters.", (1, 2))
     words = words_of(text)
-    for first, second in _line_breaks(words):
-        for pair in product(_repairs(0, first), _repairs(1, second)):
-            lines = [each.correct for each in pair]
-            if (payload := checked_payload(lines)) is not None:
-                return join(lines), payload, tuple(_corrections(pair))
-    raise _diagnosis(words)
+    if flawless := _as_written("".join(words)):
+        return *flawless, ()
+    masks = _masks_for(words)
+    for cut in _line_breaks(words, len(masks)):
+        for repairs in product(*map(_repairs, masks, cut)):
+            lines = [each.correct for each in repairs]
+            if payload := checked_payload(lines):
+                return join(lines), payload, tuple(_corrections(repairs))
+    raise _diagnosis(words, masks)
 
 
 def words_of(text: str) -> list[str]:
     """The runs of characters between spacing, in the code's alphabet or else marked unreadable."""
+    if _TIDY.fullmatch(text):
+        return text.replace("-", " ").split()
     text = _LINE_LABEL.sub(" ", unicodedata.normalize("NFKC", text).upper()).translate(_LOOK_ALIKES)
     return [_FOREIGN.sub(UNREADABLE, word) for word in _SPACING.split(text) if word]
 
 
-def _line_breaks(words: Sequence[str]) -> Iterator[tuple[tuple[_Groups, ...], tuple[_Groups, ...]]]:
-    """Each way to cut the copy into two lines, with each line's possible groups. The likeliest come first."""
+def _as_written(characters: str) -> tuple[str, Payload] | None:
+    """Most copies need no search."""
+    count, rest = divmod(len(characters), LINE_LENGTH)
+    if rest or count not in MASKS or UNREADABLE in characters:
+        return None
+    lines = [characters[start : start + LINE_LENGTH] for start in range(0, len(characters), LINE_LENGTH)]
+    payload = checked_payload(lines)
+    return (join(lines), payload) if payload and all(map(is_valid_line, MASKS[count], lines)) else None
+
+
+def _masks_for(words: Sequence[str]) -> tuple[str, ...]:
+    return MASKS[3 if sum(map(len, words)) > 2.5 * LINE_LENGTH else 2]
+
+
+def _line_breaks(words: Sequence[str], count: int) -> Iterator[tuple[_Line, ...]]:
+    """Each way to cut the copy into lines. The likeliest come first."""
     characters = "".join(words)
-    is_grouped = len(words) == 2 * GROUPS_PER_LINE
-    if len(characters) == CODE_LENGTH:
-        yield _groupings(characters[:LINE_LENGTH]), _groupings(characters[LINE_LENGTH:])
+    is_grouped, is_whole = len(words) == count * GROUPS_PER_LINE, len(characters) == count * LINE_LENGTH
+    if is_whole:
+        yield _cut(characters, [LINE_LENGTH] * count)
     if is_grouped:
-        yield (tuple(words[:GROUPS_PER_LINE]),), (tuple(words[GROUPS_PER_LINE:]),)
-    if not is_grouped or len(characters) != CODE_LENGTH:
-        for cut in (LINE_LENGTH - 1, LINE_LENGTH, LINE_LENGTH + 1):
-            first, second = _groupings(characters[:cut]), _groupings(characters[cut:])
-            if first and second:
-                yield first, second
+        yield tuple(
+            (tuple(words[at : at + GROUPS_PER_LINE]),) for at in range(0, len(words), GROUPS_PER_LINE)
+        )
+    if not (is_grouped and is_whole):
+        for lengths in product((LINE_LENGTH - 1, LINE_LENGTH, LINE_LENGTH + 1), repeat=count):
+            if sum(lengths) == len(characters):
+                yield _cut(characters, lengths)
 
 
-def _groupings(line: str) -> tuple[_Groups, ...]:
+def _cut(characters: str, lengths: Sequence[int]) -> tuple[_Line, ...]:
+    return tuple(_groupings(characters[start:end]) for start, end in pairwise(accumulate(lengths, initial=0)))
+
+
+def _groupings(line: str) -> _Line:
     """Where the spacing does not tell, any group may be the one that is short or long."""
     surplus = len(line) - LINE_LENGTH
     if surplus == 0:
@@ -119,8 +148,8 @@ def _groupings(line: str) -> tuple[_Groups, ...]:
     )
 
 
-@lru_cache(maxsize=16)  # one copy's line breaks and its diagnosis ask about the same lines
-def _repairs(line: int, groupings: tuple[_Groups, ...]) -> tuple[_Repair, ...]:
+@lru_cache(maxsize=32)  # one copy's line breaks and its diagnosis ask about the same lines
+def _repairs(mask: str, groupings: _Line) -> tuple[_Repair, ...]:
     """The valid lines within budget, cheapest first."""
     found = []
     for written in groupings:
@@ -129,7 +158,7 @@ def _repairs(line: int, groupings: tuple[_Groups, ...]) -> tuple[_Repair, ...]:
             continue
         for aligned in product(*map(_alignments, written)):
             text = "".join(aligned)
-            if correct := nearest_valid_line(line, text):
+            if correct := nearest_valid_line(mask, text):
                 wrong = sum(seen not in (due, UNREADABLE) for seen, due in zip(text, correct, strict=True))
                 cost = slips + _MISTAKE * wrong + "".join(written).count(UNREADABLE)
                 if cost <= _BUDGET:
@@ -145,8 +174,8 @@ def _alignments(group: str) -> list[str]:
     return [group] if len(group) == GROUP_LENGTH else []
 
 
-def _corrections(pair: Sequence[_Repair]) -> Iterator[Correction]:
-    for line, each in enumerate(pair, 1):
+def _corrections(repairs: Sequence[_Repair]) -> Iterator[Correction]:
+    for line, each in enumerate(repairs, 1):
         groups = zip(each.written, each.aligned, groups_of(each.correct), strict=True)
         for group, (written, aligned, correct) in enumerate(groups, 1):
             if written != correct:
@@ -154,23 +183,29 @@ def _corrections(pair: Sequence[_Repair]) -> Iterator[Correction]:
                 yield Correction(line, group, written, correct, changed)
 
 
-def _diagnosis(words: Sequence[str]) -> UnreadableCodeError:
-    characters = "".join(words)
-    ends = _groupings(characters[:LINE_LENGTH]), _groupings(characters[-LINE_LENGTH:])
-    breaks = [ends, *_line_breaks(words)]
-    doubted = [line + 1 for line in (0, 1) if not any(_is_sound(line, cut[line]) for cut in breaks)]
-    if len(doubted) == 2 and _is_sound(0, ends[1]) and _is_sound(1, ends[0]):
+def _diagnosis(words: Sequence[str], masks: Sequence[str]) -> UnreadableCodeError:
+    characters, count = "".join(words), len(masks)
+    due = count * LINE_LENGTH
+    # Counted from either end, so that a group lost from one line casts no doubt on the others.
+    from_start, from_end = (
+        _cut(each, [LINE_LENGTH] * count) for each in (characters, characters[-due:].rjust(due, UNREADABLE))
+    )
+    cuts = [from_start, from_end, *_line_breaks(words, count)]
+    doubted = [at + 1 for at, mask in enumerate(masks) if not any(_is_sound(mask, cut[at]) for cut in cuts)]
+    if count == 2 and 2 in doubted and any(_is_sound(MASKS[3][1], cut[1]) for cut in cuts):
+        return UnreadableCodeError("This code has a third line, which is missing. Check line 3.", [3])
+    if doubted and all(any(_is_sound(mask, line) for line in from_start) for mask in masks):
         return UnreadableCodeError("The lines are in the wrong order. Enter line 1 first.", doubted)
-    if len(characters) != CODE_LENGTH:
-        cause = f"The copy has {len(characters)} characters, and a code has {CODE_LENGTH}."
+    if len(characters) != due:
+        cause = f"The copy has {len(characters)} characters, and a code has 48, or 72 with a third line."
     elif doubted:
         cause = "The copy has too many mistakes to correct."
     else:
-        cause = "The two lines come from different codes: the screen may have changed in between."
-    where = f"line {doubted[0]}" if len(doubted) == 1 else "line 1 and line 2"
-    return UnreadableCodeError(f"{cause} Check {where}.", doubted or (1, 2))
+        cause = "The lines come from different codes: the screen may have changed in between."
+    doubted = doubted or list(range(1, count + 1))
+    return UnreadableCodeError(f"{cause} Check {' and '.join(f'line {at}' for at in doubted)}.", doubted)
 
 
-def _is_sound(line: int, groupings: tuple[_Groups, ...]) -> bool:
+def _is_sound(mask: str, line: _Line) -> bool:
     """A quarter of all nonsense passes for a line with two mistakes, but hardly any for a line with one."""
-    return any(each.cost <= _MISTAKE for each in _repairs(line, groupings))
+    return any(each.cost <= _MISTAKE for each in _repairs(mask, line))

@@ -3,9 +3,10 @@
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from math import isclose
 
-from nightround.report.code.reading import Bound
+from nightround.report.code.content import Bound
 
 
 @dataclass(frozen=True)
@@ -34,10 +35,11 @@ class Scale:
             return above - 1
         return min(above, len(self) - 1)
 
-    def bound(self, rung: int) -> Bound | None:
-        if self.open_below and rung == 0:
-            return "at most"
-        return "at least" if self.open_above and rung == len(self) - 1 else None
+    @cached_property
+    def bounds(self) -> dict[int, Bound]:
+        """The rungs of the open ends, and how they read."""
+        below: dict[int, Bound] = {0: "at most"} if self.open_below else {}
+        return below | {len(self) - 1: "at least"} if self.open_above else below
 
 
 def _numbers(text: str) -> list[float]:
@@ -53,11 +55,15 @@ def _index(last: int) -> Scale:
     return Scale(range(last + 1), open_above=True)
 
 
+def _counts(bits: int, per_doubling: int) -> Scale:
+    """Like floating point: exact up to twice `per_doubling`, then in steps that grow with the count."""
+    doublings = range(2**bits // per_doubling - 1)
+    larger = (count << doubling for doubling in doublings for count in range(per_doubling, 2 * per_doubling))
+    return Scale([*range(per_doubling), *larger], open_above=True)
+
+
 SERIAL = _index(2**18 - 1)
-SESSIONS = Scale(
-    [*range(256), *(count << doubling for doubling in range(15) for count in range(256, 512))],
-    open_above=True,
-)
+SESSIONS = _counts(12, 256)
 DROPPED = Scale(_numbers("0 .01 .02 .05 .1 .25 .5 1"))
 
 MEASURE = _index(7)
@@ -99,3 +105,22 @@ INTERCEPT = Scale(
 )
 GROUP = _index(17)
 GROUP_RISE = Scale(_numbers("0 .25 .5 1 1.5 2 3"), open_below=True, open_above=True)
+
+# Since version 2.
+VERIFIED = _counts(13, 512)
+UNVERIFIED = _counts(7, 8)
+BLIND_DAYS = _counts(7, 16)
+RISE_SUM = Scale(  # a mean far below the reference is impossible, and one far above it is not
+    [*(-rung for rung in reversed(_counts(9, 32).rungs[1:448])), *_counts(10, 32).rungs[:577]],
+    open_below=True,
+    open_above=True,
+)
+EPISODE_COUNT = _index(63)
+SESSIONS_AGO = _counts(10, 64)
+EPISODE_SESSIONS = _counts(8, 16)
+DAYS_AGO = _counts(6, 8)
+PEAK = Scale(
+    [*(half / 2 for half in range(19)), *_numbers("10 11 12 13 14 16 18 20 24 28 32 40 50")], open_above=True
+)
+EPISODE_SUSPECT = _index(254)
+EPISODE_GROUP = _index(14)

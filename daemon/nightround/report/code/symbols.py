@@ -1,7 +1,10 @@
 """The envelope around the fields: checksum, parity, mask and alphabet. Every format version keeps it."""
 
 from collections.abc import Sequence
+from functools import cache, reduce
 from hashlib import sha256
+from operator import getitem, xor
+from typing import NamedTuple
 
 from reedsolo import ReedSolomonError, RSCodec
 
@@ -11,63 +14,123 @@ GROUP_LENGTH = 4
 GROUPS_PER_LINE = 6
 LINE_LENGTH = GROUP_LENGTH * GROUPS_PER_LINE
 PARITY_LENGTH = 4
+MAIN_BITS = 170
 
 _SYMBOL_BITS = 5
-_DATA_LENGTH = LINE_LENGTH - PARITY_LENGTH
+_PARITY_BITS = PARITY_LENGTH * _SYMBOL_BITS
+_DATA_BITS = LINE_LENGTH * _SYMBOL_BITS - _PARITY_BITS
+_LINE_BYTES = LINE_LENGTH * _SYMBOL_BITS // 8
 _CHECKSUM_BITS = 30
-_PAYLOAD_BYTES = 22
 
-# Unmasked, a Reed-Solomon line stays valid when shifted or put in the other line's place,
-# and the code of a new device would be long runs of zeros, which are easy to miscount.
-MASKS = ("K7Q2XD9MF4TB6WRH3ZC8NJ5G", "R3H8CW5NZ6JD2FYM9TA4VQ7E")
-_MASKS = [[ALPHABET.index(character) for character in mask] for mask in MASKS]
+# Unmasked, a Reed-Solomon line stays valid when shifted or put in another line's place, and the code of a
+# new device would be long runs of zeros, which are easy to miscount. Line 2's mask says if line 3 follows.
+MASKS = {
+    2: ("K7Q2XD9MF4TB6WRH3ZC8NJ5G", "R3H8CW5NZ6JD2FYM9TA4VQ7E"),
+    3: ("K7Q2XD9MF4TB6WRH3ZC8NJ5G", "D6WA3MX8GQ2KV5BZ7HN4YC9S", "Y4FP9BS2HE7XM3QC6VK8AT5R"),
+}
 _PARITY = RSCodec(nsym=PARITY_LENGTH, nsize=31, fcr=1, prim=0b100101, generator=2, c_exp=_SYMBOL_BITS)
+_AS_DIGITS = str.maketrans(ALPHABET + UNREADABLE, "0123456789abcdefghijklmnopqrstuv0")
 
 
-def spell(payload: int) -> str:
-    sealed = payload << _CHECKSUM_BITS | _checksum(payload)
-    symbols = [sealed >> _SYMBOL_BITS * place & 31 for place in reversed(range(2 * _DATA_LENGTH))]
-    halves = symbols[:_DATA_LENGTH], symbols[_DATA_LENGTH:]
-    return join([_spell_line(line, _PARITY.encode(bytearray(half))) for line, half in enumerate(halves)])
+class Payload(NamedTuple):
+    main: int
+    third_line: int | None = None
+
+
+def spell(payload: Payload) -> str:
+    lines = 2 if payload.third_line is None else 3
+    bits = payload.main if payload.third_line is None else payload.main << _DATA_BITS | payload.third_line
+    sealed = bits << _CHECKSUM_BITS | _checksum(bits, lines)
+    data = [sealed >> _DATA_BITS * place & (1 << _DATA_BITS) - 1 for place in reversed(range(lines))]
+    words = (each << _PARITY_BITS | _parity_error(each << _PARITY_BITS) for each in data)
+    return join([_spell_line(mask, word) for mask, word in zip(MASKS[lines], words, strict=True)])
 
 
 def join(lines: Sequence[str]) -> str:
-    return "-".join(group for line in lines for group in groups_of(line))
+    return "-".join(groups_of("".join(lines)))
 
 
 def groups_of(line: str) -> list[str]:
     return [line[start : start + GROUP_LENGTH] for start in range(0, len(line), GROUP_LENGTH)]
 
 
-def nearest_valid_line(line: int, text: str) -> str | None:
+def is_valid_line(mask: str, text: str) -> bool:
+    return not _parity_error(_unmask(mask, text))
+
+
+def nearest_valid_line(mask: str, text: str) -> str | None:
     """What the parity makes of 24 characters. After too many mistakes it is often a valid but wrong line."""
+    word = _unmask(mask, text)
+    if UNREADABLE not in text:
+        if not (error := _parity_error(word)):
+            return text
+        if mistake := _single_mistakes().get(error):
+            return _spell_line(mask, word ^ mistake)
     unreadable = [place for place, character in enumerate(text) if character == UNREADABLE]
     try:
-        _, symbols, _ = _PARITY.decode(_unmask(line, text.replace(UNREADABLE, "0")), erase_pos=unreadable)
+        _, symbols, _ = _PARITY.decode(_symbols(word), erase_pos=unreadable)
     except ReedSolomonError:
         return None
-    return _spell_line(line, symbols)
+    return _spell_line(mask, _word(symbols))
 
 
-def checked_payload(lines: Sequence[str]) -> int | None:
-    """The fields of two valid lines, if the checksum agrees with them."""
+def checked_payload(lines: Sequence[str]) -> Payload | None:
+    """The fields of valid lines, if the checksum agrees with them."""
     sealed = 0
-    for line, text in enumerate(lines):
-        for symbol in _unmask(line, text)[:_DATA_LENGTH]:
-            sealed = sealed << _SYMBOL_BITS | symbol
-    payload, checksum = divmod(sealed, 1 << _CHECKSUM_BITS)
-    return payload if checksum == _checksum(payload) else None
+    for mask, text in zip(MASKS[len(lines)], lines, strict=True):
+        sealed = sealed << _DATA_BITS | _unmask(mask, text) >> _PARITY_BITS
+    bits, checksum = divmod(sealed, 1 << _CHECKSUM_BITS)
+    if checksum != _checksum(bits, len(lines)):
+        return None
+    return Payload(bits) if len(lines) == 2 else Payload(*divmod(bits, 1 << _DATA_BITS))
 
 
-def _checksum(payload: int) -> int:
+def _checksum(bits: int, lines: int) -> int:
     # Not a CRC: being linear, like the parity, it could share the parity's blind spots.
-    digest = sha256(payload.to_bytes(_PAYLOAD_BYTES)).digest()
+    digest = sha256(bits.to_bytes((lines * _DATA_BITS - _CHECKSUM_BITS + 7) // 8)).digest()
     return int.from_bytes(digest[:4]) >> 32 - _CHECKSUM_BITS
 
 
-def _spell_line(line: int, symbols: Sequence[int]) -> str:
-    return "".join([ALPHABET[symbol ^ mask] for symbol, mask in zip(symbols, _MASKS[line], strict=True)])
+def _parity_error(word: int) -> int:
+    """The parity that a line's data call for, XOR the one that it has: 0 for a valid line."""
+    return reduce(xor, map(getitem, _parity_tables(), word.to_bytes(_LINE_BYTES)))
 
 
-def _unmask(line: int, text: str) -> bytearray:
-    return bytearray([ALPHABET.index(each) ^ mask for each, mask in zip(text, _MASKS[line], strict=True)])
+@cache
+def _parity_tables() -> list[list[int]]:
+    """The parity is linear, so each byte's share can be looked up. That is far quicker than the codec."""
+    tables = []
+    for place in reversed(range(_LINE_BYTES)):
+        table = [0]
+        for word in (1 << 8 * place + bit for bit in range(8)):
+            error = word ^ _word(_PARITY.encode(_symbols(word)[:-PARITY_LENGTH]))
+            table += [each ^ error for each in table]
+        tables.append(table)
+    return tables
+
+
+@cache
+def _single_mistakes() -> dict[int, int]:
+    mistakes = (symbol << _SYMBOL_BITS * place for place in range(LINE_LENGTH) for symbol in range(1, 32))
+    return {_parity_error(mistake): mistake for mistake in mistakes}
+
+
+def _symbols(word: int) -> bytearray:
+    return bytearray([word >> _SYMBOL_BITS * place & 31 for place in reversed(range(LINE_LENGTH))])
+
+
+def _word(symbols: Sequence[int]) -> int:
+    return reduce(lambda word, symbol: word << _SYMBOL_BITS | symbol, symbols)
+
+
+def _spell_line(mask: str, word: int) -> str:
+    return "".join([ALPHABET[symbol] for symbol in _symbols(word ^ _mask_bits(mask))])
+
+
+def _unmask(mask: str, text: str) -> int:
+    return int(text.translate(_AS_DIGITS), 32) ^ _mask_bits(mask)
+
+
+@cache
+def _mask_bits(mask: str) -> int:
+    return int(mask.translate(_AS_DIGITS), 32)
