@@ -1,4 +1,4 @@
-"""Splits inputs into channels and measures the statistics that `nightround.stats.novelty` watches."""
+"""Splits inputs into channels, and measures the statistics that `nightround.stats.novelty` watches."""
 
 from collections.abc import Sequence
 
@@ -7,18 +7,12 @@ import numpy as np
 from nightround.bundle import records
 from nightround.bundle.inputs import InputSpec
 from nightround.bundle.records import Inputs
-from nightround.stats import novelty
+from nightround.modalities.statistics import BASIC, LENGTH, Statistic, mean_present
 from nightround.stats.arrays import Array, Floats, Ints
+from nightround.stats.novelty import LEVEL, MISSING, SPREAD, Novelty
 from nightround.vocabulary import Direction
 
-MOST_CHANNELS = 256  # per input; more are watched in bands of neighbours, so that a pool stays small
-DIRECTIONS = {
-    (novelty.LEVEL, True): Direction.ABOVE,
-    (novelty.LEVEL, False): Direction.BELOW,
-    (novelty.SPREAD, True): Direction.MORE_VARIABLE,
-    (novelty.SPREAD, False): Direction.FLATTER,
-    (novelty.MISSING, True): Direction.MISSING,
-}
+DECIMALS = 4  # beyond them, a statistic that is constant in truth shows only the rounding of float32
 
 
 def channel_names(specs: Sequence[InputSpec]) -> list[str | int]:
@@ -43,12 +37,52 @@ def is_part_of_image(channel: int, specs: Sequence[InputSpec]) -> bool:
     return bool(specs[int(input_of_channel(specs)[channel])].form.axes.space)
 
 
-def find_suspect(
-    shift: Floats, specs: Sequence[InputSpec], fitted: novelty.Novelty
-) -> tuple[int, Direction | None]:
+def statistics_of(specs: Sequence[InputSpec]) -> list[Statistic]:
+    """The rows of `channel_statistics`."""
+    rows = {statistic.name: statistic for statistic in BASIC}
+    for spec in specs:
+        known = {statistic.name: statistic for statistic in (*spec.form.statistics, LENGTH)}
+        rows |= {name: known[name] for name in spec.statistics}
+    return list(rows.values())
+
+
+def channel_statistics(inputs: Inputs, specs: Sequence[InputSpec]) -> Floats:
+    """(records, statistics, channels), with NaN for what is not measured.
+
+    An infinite value gives an infinite missing share. A statistic of a whole input stands in its first channel.
+    """
+    rows = [statistic.name for statistic in statistics_of(specs)]
+    ends = np.cumsum([len(_band_starts(spec)) for spec in specs])
+
+    def measure(block: dict[str, Array]) -> Floats:
+        found = np.full((records.count(block), len(rows), ends[-1]), np.nan)
+        with np.errstate(all="ignore"):
+            for spec, own in zip(specs, np.split(found, ends[:-1], axis=2), strict=True):
+                _measure_basics(block[spec.name], spec, own)
+                _measure_others(block[spec.name], spec, own, rows)
+        return found
+
+    return records.map_blocks(measure, inputs)
+
+
+def find_suspect(shift: Floats, specs: Sequence[InputSpec], fitted: Novelty) -> tuple[int, Direction | None]:
     """The channel to name and how it moved, from the mean shift of the standardised channel statistics."""
-    channel, statistic, rose = novelty.most_moved(shift)
-    return channel, DIRECTIONS.get((statistic, rose))
+    statistics, owner = statistics_of(specs), input_of_channel(specs)
+    size = np.abs(shift)
+    size[MISSING] = shift[MISSING]  # fewer gaps are no fault
+    channel = int(size.max(axis=0).argmax())
+
+    # What is measured of the whole input may be the plainer cause of what moved in this channel.
+    own = owner == owner[channel]
+    whole = fitted.measured[:, own].sum(axis=1) == 1
+    whole[: len(BASIC)] = False
+    channels = np.where(whole, own.argmax(), channel)
+    weighted = size[range(len(statistics)), channels] * [each.precedence for each in statistics]
+    row = int(weighted.argmax())
+    channel = int(channels[row])
+    if shift[row, channel] <= 0:
+        return channel, None if row == MISSING else statistics[row].fell
+    return channel, Direction.UNKNOWN_CODE if row == SPREAD and channel in fitted.coded else statistics[row].rose
 
 
 def describe_suspect(
@@ -61,45 +95,46 @@ def describe_suspect(
     return (finding or "{input} is unlike what the model was validated on").format(input=subject), form.remedy
 
 
-def channel_statistics(inputs: Inputs, specs: Sequence[InputSpec]) -> Floats:
-    """(records, 3, channels): level, spread and missing share. An infinite value gives an infinite share."""
-    return records.map_blocks(
-        lambda block: np.concatenate([_statistics(block[spec.name], spec) for spec in specs], axis=2), inputs
-    )
-
-
 def _channel_count(spec: InputSpec) -> int:
     return 1 if spec.channel_axis is None or not spec.shape else spec.shape[spec.channel_axis] or 1
 
 
 def _band_starts(spec: InputSpec) -> Ints:
     count = _channel_count(spec)
-    return np.arange(0, count, -(-count // MOST_CHANNELS))
+    return np.arange(0, count, -(-count // spec.most_channels))
 
 
-def _statistics(block: Array, spec: InputSpec) -> Floats:
+def _measure_basics(block: Array, spec: InputSpec, found: Floats) -> None:
     channels, starts = _channel_count(spec), _band_starts(spec)
     if channels > 1 and spec.channel_axis:
         block = np.moveaxis(block, spec.channel_axis + 1, 1)
     values = block.reshape(len(block), channels, -1)
     if values.shape[2] == 1 and len(starts) == channels and None not in spec.shape:
-        level = values[:, :, 0].astype(float)
-        missing = np.where(np.isinf(level), np.inf, np.isnan(level))
-        return np.stack([level, np.full_like(level, np.nan), missing], axis=1)
+        found[:, LEVEL] = level = values[:, :, 0]
+        found[:, MISSING] = 0 if np.isfinite(level).all() else np.where(np.isinf(level), np.inf, np.isnan(level))
+        return
 
-    gaps = np.isnan(values)
-    if gaps.any():
-        values = np.where(gaps, 0, values)
+    present = np.full(values.shape[:2], values.shape[2])
+    if values.dtype.kind == "f" and (gaps := np.isnan(values)).any():
+        values, present = np.where(gaps, 0, values), present - np.count_nonzero(gaps, axis=2)
+    sums = (present, values.sum(axis=2, dtype=float), np.einsum("rcv,rcv->rc", values, values, dtype=float))
+    count, total, squares = (np.add.reduceat(each, starts, axis=1) for each in sums)
     size = np.diff(starts, append=channels) * values.shape[2]
-    with np.errstate(all="ignore"):
-        present, total, squares = (
-            np.add.reduceat(per_channel, starts, axis=1)
-            for per_channel in (
-                values.shape[2] - np.count_nonzero(gaps, axis=2),
-                values.sum(axis=2, dtype=float),
-                np.einsum("rcv,rcv->rc", values, values, dtype=float),
-            )
-        )
-        level = total / present
-        spread = np.sqrt(np.maximum(squares / present - level**2, 0))
-    return np.stack([level, spread, np.where(np.isinf(squares), np.inf, 1 - present / size)], axis=1)
+    found[:, LEVEL] = level = total / count
+    found[:, SPREAD] = np.sqrt(np.maximum(squares / count - level**2, 0))
+    found[:, MISSING] = np.where(np.isinf(squares), np.inf, 1 - count / size)
+
+
+def _measure_others(block: Array, spec: InputSpec, found: Floats, rows: list[str]) -> None:
+    if not spec.statistics:
+        return
+    form = spec.form
+    measured = dict(form.measure(form.arrange(block)))
+    if None in spec.shape:
+        measured[LENGTH] = np.full(len(block), np.log(block.shape[spec.shape.index(None) + 1]))
+    for statistic, values in measured.items():
+        if statistic.name in spec.statistics:
+            if values.shape[1:] not in ((), found.shape[2:]):  # its planes are not the bundle's channels
+                values = mean_present(values, 1)
+            columns = values.reshape(len(block), -1).astype(float)
+            found[:, rows.index(statistic.name), : columns.shape[1]] = columns.round(DECIMALS)

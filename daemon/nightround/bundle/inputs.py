@@ -7,7 +7,10 @@ from pydantic import model_validator
 
 from nightround.bundle.specs import Spec
 from nightround.modalities import MODALITIES, Modality, Shape, guess_modality
+from nightround.modalities.statistics import LENGTH
 from nightround.stats.arrays import Array
+
+MOST_CHANNELS = 4096
 
 
 class InputSpec(Spec):
@@ -21,6 +24,10 @@ class InputSpec(Spec):
     channel_axis: int | None = 0
     """The axis of columns, sensors or keypoints, along which a suspect is named. None if there is none."""
     channel_names: tuple[str, ...] = ()
+    most_channels: int = 256
+    """More are watched in bands of neighbours."""
+    statistics: tuple[str, ...] = ()
+    """By name, what is measured beyond each channel's level, spread and gaps."""
 
     @model_validator(mode="before")
     @classmethod
@@ -48,6 +55,7 @@ class InputSpec(Spec):
             channel_axis = shape.index(len(channel_names))
         axis = None if channel_axis == "none" else channel_axis
         usual_axis = kind(shape, axis).axes.channel
+        statistics = (*kind.statistics, LENGTH) if None in shape else kind.statistics
         return cls(
             name=name,
             dtype=dtype,
@@ -55,6 +63,8 @@ class InputSpec(Spec):
             modality=kind.name,
             channel_axis=usual_axis if channel_axis is None else axis,
             channel_names=channel_names,
+            most_channels=MOST_CHANNELS,
+            statistics=tuple(statistic.name for statistic in statistics),
         )
 
     @property

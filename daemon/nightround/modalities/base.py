@@ -8,6 +8,7 @@ from typing import ClassVar, NamedTuple, TypeAlias
 import numpy as np
 
 from nightround.errors import NightroundError
+from nightround.modalities.statistics import Statistic
 from nightround.stats.arrays import Array, Floats
 from nightround.vocabulary import Direction
 
@@ -40,6 +41,8 @@ class Modality(ABC):
     name: ClassVar[str]
     example_shape: ClassVar[Shape]
     """Shown to a user whose input does not fit, and used by the common checks."""
+    statistics: ClassVar[tuple[Statistic, ...]] = ()
+    """What `measure` gives. Each channel's level, spread and gaps are measured for every modality."""
     channel_noun: ClassVar[str] = "sensor"
     remedy: ClassVar[str] = "Check that sensor and its units"
     findings: ClassVar[Mapping[Direction, str]] = {
@@ -48,6 +51,12 @@ class Modality(ABC):
         Direction.MORE_VARIABLE: "{input} varies more than usual",
         Direction.FLATTER: "{input} varies less than usual, as if stuck",
         Direction.MISSING: "{input} is missing, which points to a sensor fault",
+        Direction.UNKNOWN_CODE: "{input} has codes or values that the model was not validated on",
+        Direction.NOISIER: "{input} is noisier than usual",
+        Direction.SMOOTHER: "{input} is smoother than usual, as if filtered",
+        Direction.RETIMED: "{input} has another rhythm than usual, as after a change of sampling rate",
+        Direction.LONGER: "The recordings are longer than usual",
+        Direction.SHORTER: "The recordings are shorter than usual",
     }
 
     def __init__(self, shape: Shape, channel_axis: int | None = None) -> None:
@@ -63,25 +72,35 @@ class Modality(ABC):
         self.plane_shape = tuple(shape[axis] or 1 for axis in planes)
         """The sizes of all axes but time and space, with any coordinates last."""
         self.order = (0, *(axis + 1 for axis in (*planes, *axes.extent)))
-        """The permutation of a block's axes behind `channels_first`."""
+        """The permutation of a block's axes behind `arrange`."""
 
     @staticmethod
     @abstractmethod
     def find_axes(shape: Shape, channel_axis: int | None) -> Axes | None:
         """None if no record of this kind has that shape. A known `channel_axis` settles a doubt."""
 
+    def measure(self, planes: Array) -> Mapping[Statistic, Array]:
+        """Of (records, planes, *extent): each statistic as (records, channels), or (records,) for the whole.
+
+        It may be NaN where it cannot be told. The array is the caller's, and must not be changed.
+        """
+        return {}
+
     @property
     def planes(self) -> int:
         return math.prod(self.plane_shape)
 
-    def channels_first(self, block: Array) -> Floats:
-        """A float32 copy of a block of records, as (records, planes, *extent)."""
+    def arrange(self, block: Array) -> Array:
+        """A block of records as (records, planes, *extent), where possible without a copy."""
         lengths = [block.shape[axis + 1] for axis in self.axes.extent]
-        moved = block.transpose(self.order).astype(np.float32, order="C")
-        return moved.reshape(len(block), self.planes, *lengths)
+        return block.transpose(self.order).reshape(len(block), self.planes, *lengths)
+
+    def channels_first(self, block: Array) -> Floats:
+        """A float32 copy, arranged."""
+        return self.arrange(block).astype(np.float32, order="C")
 
     def restore(self, block: Array) -> Array:
-        """Undoes `channels_first`, but for the type."""
+        """Undoes `arrange`."""
         unfolded = block.reshape(len(block), *self.plane_shape, *block.shape[2:])
         return unfolded.transpose(np.argsort(self.order))
 

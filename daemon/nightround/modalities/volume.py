@@ -1,5 +1,6 @@
 from nightround.modalities.base import Axes, Shape, split_colours
 from nightround.modalities.image import Image
+from nightround.modalities.statistics import POSITION, SIZE
 
 
 class Volume(Image):
@@ -7,6 +8,7 @@ class Volume(Image):
 
     name = "volume"
     example_shape = (1, 12, 24, 24)
+    statistics = (*Image.statistics, POSITION[2], SIZE[2])
     channel_noun = "contrast"
     remedy = "Check the scanner and its protocol"
 
