@@ -22,6 +22,7 @@ GAITS = ["typical", "left limp", "right limp", "shuffle"]
 FRAME_RATE = 15
 SHORTEST, LONGEST = 30, 60  # frames
 JITTER = 0.015  # metres
+LIMBS = [5, 6, 7, 8, 5, 11, 12, 13, 14], [7, 8, 9, 10, 11, 13, 14, 15, 16]  # the keypoints at their two ends
 
 
 @dataclass(frozen=True)
@@ -40,18 +41,20 @@ class Walks:
         np.savez(path, x=x, lengths=list(map(len, self.poses)), y_speed=self.speed, y_gait=self.gait, **more)
 
 
-def walks(count, seed=0):
+def walks(count, seed=0, frame_rate=FRAME_RATE, size=1.0):
+    """`size` is how large the walker appears, as with the camera at another distance."""
     rng = np.random.default_rng(seed)
     gait = rng.choice(len(GAITS), count, p=[0.46, 0.18, 0.18, 0.18])
     severity = rng.uniform(0.1, 1, count) * (gait > 0)
     speed = rng.normal(1.25, 0.17, count) * (1 - np.where(gait == 3, 0.5, 0.25) * severity)
-    poses = [_filmed(_walk(*walker, rng), rng) for walker in zip(speed, gait, severity, strict=True)]
+    poses = [
+        _filmed(size * _walk(*walker, frame_rate, rng), rng) for walker in zip(speed, gait, severity, strict=True)]
     return Walks(poses, speed + rng.normal(0, 0.04, count), gait)  # the label comes from a stopwatch
 
 
-def _walk(speed, gait, severity, rng):
+def _walk(speed, gait, severity, frame_rate, rng):
     """(frames, 17, 2): jointed limbs swinging under a trunk that moves along x."""
-    time = np.arange(rng.integers(SHORTEST, LONGEST + 1)) / FRAME_RATE
+    time = np.arange(rng.integers(SHORTEST, LONGEST + 1)) / frame_rate
     height, shuffle = rng.normal(1.7, 0.09), severity * (gait == 3)
     strides_a_second = rng.normal(0.55 + 0.3 * speed + 0.3 * shuffle, 0.04)
     phase = 2 * np.pi * (strides_a_second * time + rng.random())
@@ -84,6 +87,21 @@ def _filmed(points, rng):
         start = rng.integers(len(pose))
         pose[start : start + 8, rng.integers(17)] = np.nan
     return pose.astype(np.float32)
+
+
+def video(pose, rng):
+    """The middle of a walk as (frames, height, width) bytes: a bright figure crossing a noisy room."""
+    start = (len(pose) - SHORTEST) // 2
+    points = pose[start : start + SHORTEST, :, :2]
+    points = np.concatenate([points, (points[:, LIMBS[0]] + points[:, LIMBS[1]]) / 2], axis=1)
+    columns, rows = np.linspace(-2.2, 2.2, 48, dtype=np.float32), np.linspace(2.1, -0.1, 24, dtype=np.float32)
+    across, down = (
+        np.nan_to_num(np.exp(-(((points[..., [axis]] - places) / 0.09) ** 2)))
+        for axis, places in enumerate((columns, rows))
+    )
+    figure = np.minimum(down.transpose(0, 2, 1) @ across, 1)
+    room = rng.uniform(40, 70) + 20 * np.sin(3 * columns + rng.uniform(0, 7))
+    return (room + (rng.uniform(150, 220) - room) * figure + rng.normal(0, 3, figure.shape)).astype(np.uint8)
 
 
 # Each keypoint's mean and spread about the body's centre, and its mean step from frame to frame.

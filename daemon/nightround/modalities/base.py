@@ -51,6 +51,7 @@ class Modality(ABC):
         Direction.MORE_VARIABLE: "{input} varies more than usual",
         Direction.FLATTER: "{input} varies less than usual, as if stuck",
         Direction.MISSING: "{input} is missing, which points to a sensor fault",
+        Direction.STUCK: "{input} no longer varies from patient to patient, as if stuck",
         Direction.UNKNOWN_CODE: "{input} has codes or values that the model was not validated on",
         Direction.NOISIER: "{input} is noisier than usual",
         Direction.SMOOTHER: "{input} is smoother than usual, as if filtered",

@@ -13,7 +13,7 @@ from nightround.vocabulary import Direction
 CROP = (4, 96, 96)  # slices or frames, rows and columns, at full resolution
 THUMBNAIL = 32
 
-SHARPNESS = Statistic("sharpness", Direction.NOISIER, Direction.SMOOTHER, 2.0)
+SHARPNESS = Statistic("sharpness", Direction.NOISIER, Direction.SMOOTHER, 1.5)
 
 
 class Image(Modality):
@@ -31,6 +31,7 @@ class Image(Modality):
         Direction.MORE_VARIABLE: "The images, or parts of them, have more contrast than usual",
         Direction.FLATTER: "The images, or parts of them, have less contrast than usual",
         Direction.MISSING: "The images, or parts of them, have missing pixels",
+        Direction.STUCK: "The images no longer vary from patient to patient, as if frozen",
         Direction.NOISIER: "The images are noisier or sharper than usual",
         Direction.SMOOTHER: "The images are more blurred than usual",
         Direction.RECOLOURED: "The images have another colour than usual",

@@ -49,12 +49,11 @@ class Pose(Modality):
 
         centre = statistics.mean_present(points, 1)
         about = points - centre[:, np.newaxis]
-        frequencies, power = statistics.power_spectrum(about)
         position = statistics.mean_present(centre, 2)
         size = np.sqrt(statistics.mean_present(statistics.mean_present(about**2, 3), 1))
         return {
             ROUGHNESS: statistics.log_ratio(curvature.sum(axis=2), slope.sum(axis=2)),
-            FREQUENCY: statistics.peak_frequency(frequencies, power.sum(axis=(1, 2))),
+            FREQUENCY: statistics.peak_frequency(about.reshape(len(about), -1, about.shape[-1])),
             **dict(zip(POSITION, position.T, strict=False)),
             **dict(zip(SIZE, size.T, strict=False)),
         }

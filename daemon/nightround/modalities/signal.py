@@ -29,5 +29,5 @@ class Signal(Modality):
         series = statistics.sampled(planes, (MOST_SAMPLES,), statistics.middle).astype(np.float32)
         return {
             ROUGHNESS: statistics.log_ratio(*statistics.curvature_and_slope(series)),
-            FREQUENCY: statistics.typical_frequency(*statistics.power_spectrum(series)),
+            FREQUENCY: statistics.spectral_centroid(series),
         }

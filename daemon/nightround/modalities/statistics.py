@@ -12,6 +12,7 @@ from nightround.stats.arrays import Array, Floats
 from nightround.vocabulary import Direction
 
 TINY = 1e-4  # keeps the logarithm of a ratio finite
+PADDED_LENGTH = 512  # places the peak of a few cycles to within about 3%
 
 
 @dataclass(frozen=True)
@@ -28,12 +29,12 @@ SPREAD = Statistic("spread", Direction.MORE_VARIABLE, Direction.FLATTER)
 MISSING = Statistic("missing", Direction.MISSING, Direction.MISSING, 3)
 BASIC = (LEVEL, SPREAD, MISSING)
 
-LENGTH = Statistic("length", Direction.LONGER, Direction.SHORTER, 2)
+LENGTH = Statistic("length", Direction.LONGER, Direction.SHORTER, 2.6)
 ROUGHNESS = Statistic("roughness", Direction.NOISIER, Direction.SMOOTHER, 2.2)
 FREQUENCY = Statistic("frequency", Direction.RETIMED, Direction.RETIMED, 2.1)
 COLOUR = Statistic("colour", Direction.RECOLOURED, Direction.RECOLOURED, 1.8)
-POSITION = tuple(Statistic(f"position {axis}", Direction.SHIFTED, Direction.SHIFTED, 2) for axis in "xyz")
-SIZE = tuple(Statistic(f"size {axis}", Direction.RESIZED, Direction.RESIZED, 1.6) for axis in "xyz")
+POSITION = tuple(Statistic(f"position {axis}", Direction.SHIFTED, Direction.SHIFTED, 2.2) for axis in "xyz")
+SIZE = tuple(Statistic(f"size {axis}", Direction.RESIZED, Direction.RESIZED, 2.4) for axis in "xyz")
 
 
 def log_ratio(numerator: Array, denominator: Array) -> Floats:
@@ -63,23 +64,26 @@ def curvature_and_slope(series: Array) -> tuple[Floats, Floats]:
     return sum_of_squares(np.diff(steps)), sum_of_squares(steps)
 
 
-def power_spectrum(series: Array) -> tuple[Floats, Floats]:
+def power_spectrum(series: Array, padded_to: int = 0) -> tuple[Floats, Floats]:
     """Frequencies in cycles a sample, and the power at each, along the last axis. Gaps count as the mean."""
     length = series.shape[-1]
     centred = series - mean_present(series, -1)[..., np.newaxis]
-    centred[np.isnan(centred)] = 0
-    spectrum = np.fft.rfft(centred * np.hanning(length + 2)[1:-1].astype(np.float32))[..., 1:]
-    return np.arange(1, length // 2 + 1) / length, spectrum.real**2 + spectrum.imag**2
+    centred[~np.isfinite(centred)] = 0
+    centred *= np.hanning(length + 2)[1:-1]
+    spectrum = np.fft.rfft(centred, size := max(length, padded_to, 2))[..., 1:]
+    return np.arange(1, size // 2 + 1) / size, spectrum.real**2 + spectrum.imag**2
 
 
-def typical_frequency(frequencies: Floats, power: Floats) -> Floats:
-    """The spectral centroid on a logarithmic scale: another sampling rate adds a constant to it."""
+def spectral_centroid(series: Array) -> Floats:
+    """On a logarithmic scale, where another sampling rate adds a constant."""
+    frequencies, power = power_spectrum(series)
     return np.asarray(power @ np.log(frequencies).astype(power.dtype) / power.sum(axis=-1))
 
 
-def peak_frequency(frequencies: Floats, power: Floats) -> Floats:
-    """For a movement that repeats. Cubing leaves the strongest rhythm, and drops the noise around it."""
-    return typical_frequency(frequencies, (power / power.max(axis=-1, keepdims=True, initial=0)) ** 3)
+def peak_frequency(series: Array) -> Floats:
+    """Of (records, series, time): the logarithm of the strongest rhythm that a record's series share."""
+    frequencies, power = power_spectrum(series, PADDED_LENGTH)
+    return np.asarray(np.log(frequencies[power.sum(axis=1).argmax(axis=1)]))
 
 
 def position_and_size(weights: Array, axes: int) -> dict[Statistic, Floats]:

@@ -13,7 +13,7 @@ from nightround.vocabulary import Direction
 MOST_FRAMES = 128
 SIDE = 64
 BACKGROUND_FRAMES = 7
-FAINT = 0.25  # of the strongest change; anything less is taken for the camera's noise
+FAINT = 0.2  # of the strongest change; anything less is taken for the camera's noise
 
 
 class Video(Image):
@@ -44,8 +44,7 @@ class Video(Image):
         change = np.abs(frames - background[:, np.newaxis])
         change -= FAINT * change.max(axis=(1, 2, 3), keepdims=True)
         by_frame = statistics.position_and_size(np.maximum(change, 0, out=change), 2)
-        frequencies, power = statistics.power_spectrum(np.stack([by_frame[size] for size in SIZE[:2]]))
         return {
             **{statistic: statistics.mean_present(values, 1) for statistic, values in by_frame.items()},
-            FREQUENCY: statistics.peak_frequency(frequencies, power.sum(axis=0)),
+            FREQUENCY: statistics.peak_frequency(np.log(np.stack([by_frame[size] for size in SIZE[:2]], 1))),
         }
