@@ -48,7 +48,9 @@ def walks(count, seed=0, frame_rate=FRAME_RATE, size=1.0):
     severity = rng.uniform(0.1, 1, count) * (gait > 0)
     speed = rng.normal(1.25, 0.17, count) * (1 - np.where(gait == 3, 0.5, 0.25) * severity)
     poses = [
-        _filmed(size * _walk(*walker, frame_rate, rng), rng) for walker in zip(speed, gait, severity, strict=True)]
+        _filmed(size * _walk(*walker, frame_rate, rng), rng)
+        for walker in zip(speed, gait, severity, strict=True)
+    ]
     return Walks(poses, speed + rng.normal(0, 0.04, count), gait)  # the label comes from a stopwatch
 
 

@@ -49,7 +49,7 @@ def statistics_of(specs: Sequence[InputSpec]) -> list[Statistic]:
 def channel_statistics(inputs: Inputs, specs: Sequence[InputSpec]) -> Floats:
     """(records, statistics, channels), with NaN for what is not measured.
 
-    An infinite value gives an infinite missing share. A statistic of a whole input stands in its first channel.
+    Infinity gives an infinite missing share. A statistic of a whole input stands in its first channel.
     """
     rows = [statistic.name for statistic in statistics_of(specs)]
     ends = np.cumsum([len(_band_starts(spec)) for spec in specs])
@@ -82,7 +82,9 @@ def find_suspect(shift: Floats, specs: Sequence[InputSpec], fitted: Novelty) -> 
     channel = int(channels[row])
     if shift[row, channel] <= 0:
         return channel, None if row == MISSING else statistics[row].fell
-    return channel, Direction.UNKNOWN_CODE if row == SPREAD and channel in fitted.coded else statistics[row].rose
+    return channel, Direction.UNKNOWN_CODE if row == SPREAD and channel in fitted.coded else statistics[
+        row
+    ].rose
 
 
 def describe_suspect(
@@ -111,7 +113,9 @@ def _measure_basics(block: Array, spec: InputSpec, found: Floats) -> None:
     values = block.reshape(len(block), channels, -1)
     if values.shape[2] == 1 and len(starts) == channels and None not in spec.shape:
         found[:, LEVEL] = level = values[:, :, 0]
-        found[:, MISSING] = 0 if np.isfinite(level).all() else np.where(np.isinf(level), np.inf, np.isnan(level))
+        found[:, MISSING] = (
+            0 if np.isfinite(level).all() else np.where(np.isinf(level), np.inf, np.isnan(level))
+        )
         return
 
     present = np.full(values.shape[:2], values.shape[2])

@@ -43,7 +43,9 @@ class Pose(Modality):
 
     def measure(self, planes: Array) -> Mapping[Statistic, Array]:
         clip = statistics.sampled(planes, (MOST_FRAMES,), statistics.middle)
-        points = clip.reshape(len(clip), -1, self.plane_shape[-1], clip.shape[-1])[:, :, :2].astype(np.float32)
+        points = clip.reshape(len(clip), -1, self.plane_shape[-1], clip.shape[-1])[:, :, :2].astype(
+            np.float32
+        )
         points = np.where(points.any(axis=2, keepdims=True), points, np.nan)  # zeros also mean "hidden"
         curvature, slope = statistics.curvature_and_slope(points)
 

@@ -29,12 +29,12 @@ SPREAD = Statistic("spread", Direction.MORE_VARIABLE, Direction.FLATTER)
 MISSING = Statistic("missing", Direction.MISSING, Direction.MISSING, 3)
 BASIC = (LEVEL, SPREAD, MISSING)
 
-LENGTH = Statistic("length", Direction.LONGER, Direction.SHORTER, 2.6)
+LENGTH = Statistic("length", Direction.LONGER, Direction.SHORTER, 2.8)
 ROUGHNESS = Statistic("roughness", Direction.NOISIER, Direction.SMOOTHER, 2.2)
 FREQUENCY = Statistic("frequency", Direction.RETIMED, Direction.RETIMED, 2.1)
 COLOUR = Statistic("colour", Direction.RECOLOURED, Direction.RECOLOURED, 1.8)
 POSITION = tuple(Statistic(f"position {axis}", Direction.SHIFTED, Direction.SHIFTED, 2.2) for axis in "xyz")
-SIZE = tuple(Statistic(f"size {axis}", Direction.RESIZED, Direction.RESIZED, 2.4) for axis in "xyz")
+SIZE = tuple(Statistic(f"size {axis}", Direction.RESIZED, Direction.RESIZED, 2.6) for axis in "xyz")
 
 
 def log_ratio(numerator: Array, denominator: Array) -> Floats:

@@ -37,7 +37,7 @@ class Video(Image):
         return Axes(channel=colours, time=time, space=tuple(axis for axis in extent if axis != time))
 
     def locate(self, planes: Array, thumbnail: Floats) -> Mapping[Statistic, Array]:
-        """The subject is whatever moves. Its rhythm, of steps or of heartbeats, shows in its changing size."""
+        """The subject is whatever moves. Its steps or heartbeats show in its changing size."""
         clip = planes[:, :, statistics.middle(planes.shape[2], MOST_FRAMES)]
         frames = grey(statistics.sampled(clip, (SIDE, SIDE), statistics.evenly))
         background = np.median(frames[:, statistics.evenly(frames.shape[1], BACKGROUND_FRAMES)], axis=1)

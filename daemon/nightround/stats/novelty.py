@@ -34,7 +34,7 @@ class Novelty:
     """Takes (records, statistics, channels), with NaN for what was not measured."""
 
     knots: Floats
-    """(statistics but the missing share, channels, knots). With `normal_scores`, they make each bell-shaped."""
+    """(statistics but the missing share, channels, knots). They map to `normal_scores`."""
     normal_scores: Floats
     single: Bools
     """Per channel: it holds one value, so its spread is taken to be its distance from the median."""
@@ -70,7 +70,9 @@ class Novelty:
         if self.codes is not None:
             for channel in self.coded:
                 values = channel_stats[:, LEVEL, channel]
-                shaped[~(np.isin(values, self.codes[channel]) | np.isnan(values)), SPREAD, channel] = UNKNOWN_CODE
+                shaped[~(np.isin(values, self.codes[channel]) | np.isnan(values)), SPREAD, channel] = (
+                    UNKNOWN_CODE
+                )
         return shaped
 
     def bell_shaped(self, channel_stats: Floats) -> Floats:

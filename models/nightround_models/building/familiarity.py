@@ -88,7 +88,9 @@ def _embedding_novelty(embedding: Floats, folds: Bools) -> EmbeddingNovelty:
     def fitted(known: Floats) -> EmbeddingNovelty:
         mean, deviation = known.mean(axis=0), known.std(axis=0)
         deviation += 0.1 * deviation.mean() or 1  # a unit that seldom fires must not drown the others
-        return EmbeddingNovelty(mean, whitening((known - mean) / deviation) / deviation[:, np.newaxis], np.inf)
+        return EmbeddingNovelty(
+            mean, whitening((known - mean) / deviation) / deviation[:, np.newaxis], np.inf
+        )
 
     strangers = np.concatenate([fitted(embedding[~held]).distance(embedding[held]) for held in folds])
     return replace(fitted(embedding), limit=_limit(strangers))

@@ -17,7 +17,9 @@ MOST_CORRELATED = 512  # statistics; the whitening grows with their square
 FEW = 3  # records, whose values are nobody else's
 STEPS = 8  # of the grid that knots lie on, between the quartiles
 MOST_CODES = 32
-RARE_CODES = 0.005  # the share of records with a code that too few have; beyond it, the column is a measurement
+RARE_CODES = (
+    0.005  # the share of records with a code that too few have; beyond it, the column is a measurement
+)
 
 
 def fit_novelty(channel_stats: Floats) -> Novelty:
@@ -42,7 +44,7 @@ def fit_novelty(channel_stats: Floats) -> Novelty:
 
 
 def whitening(points: Floats) -> Floats:
-    """Of standardised points. Their covariance is shrunk towards independence, the more the fewer they are."""
+    """Of standardised points. The fewer they are, the more their covariance is shrunk."""
     count, width = points.shape
     shrinkage = max(SHRINKAGE, width / (width + count))
     covariance = (1 - shrinkage) * points.T @ points / count + shrinkage * np.eye(width)
@@ -51,7 +53,7 @@ def whitening(points: Floats) -> Floats:
 
 def _bell_curve(values: Floats) -> tuple[Floats, Floats]:
     """Knots and scores of a map to a standard normal that goes on rising beyond the values seen."""
-    seen = _coarsened(np.sort(values[np.isfinite(values)]))
+    seen = _coarsened(values)
     knots = seen[np.rint(QUANTILES * (len(seen) - 1)).astype(int)]
     middle_rank = (np.searchsorted(seen, knots, "left") + np.searchsorted(seen, knots, "right")) / 2
     scores = ndtri(middle_rank / len(seen))
@@ -62,12 +64,13 @@ def _bell_curve(values: Floats) -> tuple[Floats, Floats]:
     )
 
 
-def _coarsened(ordered: Floats) -> Floats:
-    """On a grid, with the few most extreme moved outwards to a much coarser one."""
+def _coarsened(values: Floats) -> Floats:
+    """In order and on a grid, with the few most extreme moved outwards to a much coarser one."""
+    ordered = np.sort(values[np.isfinite(values)])
     if not len(ordered):
         return np.zeros(1)
     spread = np.ptp(np.quantile(ordered, [0.25, 0.75])) or np.ptp(ordered) / 2
-    if len(ordered) < 2 * FEW:
+    if not spread and len(ordered) < len(values) / 2:  # a constant, but perhaps of one patient
         spread = np.abs(ordered).max()
     if not spread:
         return ordered
