@@ -71,7 +71,8 @@ def _is_lone_signal(shape: Shape, axis: int, sample: Floats | None) -> bool:
 
 def _sample(records: Array) -> Floats:
     wanted = max(2, min(SAMPLED_RECORDS, SAMPLED_VALUES // records[0].size))
-    return np.nan_to_num(records[:: max(1, len(records) // wanted)].astype(float), posinf=0, neginf=0)
+    sample: Floats = records[:: max(1, len(records) // wanted)].astype(float)
+    return np.nan_to_num(sample, posinf=0, neginf=0)
 
 
 def _is_ordered(sample: Floats, axis: int) -> bool:

@@ -57,7 +57,10 @@ class Image(Modality):
         picture = grey(thumbnail)
         rim = [picture[..., [0, -1], :], picture[..., [0, -1]]]
         background = sum(side.reshape(len(side), -1).mean(axis=1) for side in rim) / 2
-        return statistics.position_and_size(np.abs(picture.T - background).T, picture.ndim - 1)
+        contrast = np.abs(picture.T - background)
+        # Less its mean, so that noise all over the picture does not make the subject seem larger.
+        contrast -= contrast.mean(axis=tuple(range(picture.ndim - 1)))
+        return statistics.position_and_size(np.maximum(contrast.T, 0), picture.ndim - 1)
 
 
 def finite(values: Array) -> Floats:

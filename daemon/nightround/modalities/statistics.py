@@ -101,7 +101,8 @@ def position_and_size(weights: Array, axes: int) -> dict[Statistic, Floats]:
 
 def sampled(values: Array, most: tuple[int, ...], pick: Callable[[int, int], slice]) -> Array:
     """A view with at most `most` places along each of the last axes."""
-    return values[(..., *map(pick, values.shape[-len(most) :], most))]
+    whole = [slice(None)] * (values.ndim - len(most))
+    return values[(*whole, *map(pick, values.shape[-len(most) :], most))]
 
 
 def evenly(size: int, most: int) -> slice:

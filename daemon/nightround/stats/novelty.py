@@ -93,7 +93,7 @@ class Novelty:
         return _length(points if self.whitening is None else points @ self.whitening) / self.typical_distance
 
     def score(self, standardised: Floats) -> Floats:
-        return np.maximum(self.distance(standardised), self.extreme_weight * most_extreme(standardised))
+        return self.distance(standardised).clip(min=self.extreme_weight * most_extreme(standardised))
 
     def is_strange(self, embedding: Floats) -> Bools | bool:
         """To the verifiers, per record."""

@@ -52,12 +52,9 @@ class Familiarity:
         # Weighted so that the two parts of the score find as many of the reference unfamiliar.
         extremes = most_extreme(channel_stats)
         weight = _limit(distances) / max(_limit(extremes), 1)
-        has_embedding = embedding is not None and embedding.size > 0
-        novelty = replace(
-            novelty,
-            extreme_weight=weight,
-            embedding=_embedding_novelty(embedding, folds) if has_embedding else None,
-        )
+        novelty = replace(novelty, extreme_weight=weight)
+        if embedding is not None and embedding.size:
+            novelty = replace(novelty, embedding=_embedding_novelty(embedding, folds))
 
         gaps = (measured[:, MISSING] > 0).any(axis=0) | (known[:, MISSING] > 0).any(axis=0)
         # A table's columns are different things. Where one keypoint of a pose can be hidden, so can any.
