@@ -1,1 +1,0 @@
-"""Simulated shifts: sensor faults and case mixes, under which the true error is known."""
