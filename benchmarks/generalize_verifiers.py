@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from yardstick.score import PRODUCT, collect, figures
 
-from nightround_models.generalize.objectives import ALGORITHMS
+from nightround_models.generalization.objectives import ALGORITHMS
 
 DATA = Path(os.environ["NIGHTROUND_DATA"], "data")
 SHOWN = ["miss", "miss, no fault", "harmful caught", "benign alarmed"]

@@ -1,18 +1,23 @@
 import csv
+import io
 import json
 import re
 import shlex
+from contextlib import redirect_stderr
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from click.testing import CliRunner
 
 from nightround.cli import cli
-from nightround_models.generalize.columns import Columns
-from nightround_models.generalize.preparation import make_cohort, read_sites
-from nightround_models.generalize.search import Search, search
-from nightround_models.generalize.splits import TRAINING_DOMAINS, Sites, draw_trial
+from nightround.errors import NightroundError
+from nightround_models.generalization.api import generalize
+from nightround_models.generalization.columns import ColumnChoice
+from nightround_models.generalization.preparation import prepare, read_sites
+from nightround_models.generalization.search import Search
+from nightround_models.generalization.splits import TRAINING_DOMAINS, Sites, draw_trial
 from tests.support.bundles import patients
 
 DOC = Path(__file__).parents[2] / "docs/methods/generalization.md"
@@ -45,9 +50,8 @@ def aurocs(result):
 
 
 def cohort_of(name, sites=SITES, **columns):
-    said = []
-    data, _ = read_sites(Path(name), Columns(**columns), said.append)
-    return make_cohort(data, sites, said.append), "\n".join(said)
+    with redirect_stderr(io.StringIO()) as said:
+        return prepare(read_sites(name, ColumnChoice(**columns))[0], sites), said.getvalue()
 
 
 def test_the_documented_commands_write_a_table_and_a_plot():
@@ -62,8 +66,25 @@ def test_the_documented_commands_write_a_table_and_a_plot():
         ]
         assert all(f"{float(row['auroc_mean']):.3f}" in result.stdout for row in rows)
         assert "group M minus" in result.stdout
-        assert "[3/3]" in result.stderr
         assert Path(plot).read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_function_takes_data_in_memory_and_gives_what_the_command_gives():
+    quick = {"algorithms": ["erm"], "trials": 2, "configurations": 3, "steps": 100, "jobs": 1}
+    columns = {"target": "died", "inputs": ["sex..sbp"], "group": "sex"}
+    of_frame = generalize(pd.read_csv("stays.csv"), **vars(SITES), **quick, **columns)
+    of_arrays = generalize(dict(np.load("stays.npz")), **vars(SITES), **quick)
+    assert not Path("generalization").exists()
+    for result, arguments in (
+        (of_frame, "stays.csv --target died --inputs sex..sbp --group sex"),
+        (of_arrays, "stays.npz"),
+    ):
+        frame = result.to_frame()
+        assert dict(zip(frame.selection, frame.auroc_mean, strict=True)) == aurocs(
+            run(f"{arguments} {NAMED} {QUICK} --json")
+        )
+    with pytest.raises(NightroundError, match="no shift 'fog'"):
+        generalize("stays.npz", **vars(SITES), shift="fog")
 
 
 def test_a_corrupted_label_fools_erm_unless_a_validation_site_selects():
@@ -105,9 +126,9 @@ def test_signals_images_classes_and_labels_are_learnt(make):
     x, y = make(np.random.default_rng(0))
     np.savez("other.npz", x=x, y=y, site=SITE[:500])
     cohort, _ = cohort_of("other.npz")
-    split = draw_trial(SITES, cohort.site, cohort.subject, cohort.positive, 0, 0)[TRAINING_DOMAINS].split
-    chosen = search("ERM", cohort.examples, {0: split}, Search(configurations=1, steps=100))
-    assert chosen[0]["validation-domain"].score > 0.9
+    split = draw_trial(SITES, cohort.site, cohort.subject, cohort.positive, 0, 0)[TRAINING_DOMAINS]
+    chosen = Search(configurations=1, steps=100).best("ERM", cohort.examples, split)
+    assert chosen["validation-domain"].score > 0.9
 
 
 def test_a_spreadsheets_file_gives_the_same_cohort_as_a_clean_one():

@@ -1,17 +1,18 @@
-"""Each kind of exported model, run by onnxruntime, against its JAX original."""
+"""Each kind of exported model, run by onnxruntime, against its PyTorch original."""
 
-import jax
 import numpy as np
 import pytest
+import torch
+from nightround_models.training.networks.export import to_onnx
 from scipy.special import expit, softmax
 
 from nightround.bundle import records
 from nightround.bundle.inputs import InputSpec
 from nightround.bundle.specs import OutputSpec
-from nightround_models.generalize.encoding import Encoding
-from nightround_models.generalize.network import Head, Network
+from nightround_models.dataset import Dataset
+from nightround_models.generalization.encoding import Encoding
+from nightround_models.generalization.verifiers import AcrossSites
 from nightround_models.training.candidates import Candidate
-from nightround_models.training.heads import Heads
 
 RNG = np.random.default_rng(0)
 OUTPUTS = [
@@ -30,7 +31,7 @@ def with_gaps(x):
 
 def specs_of(inputs):
     return [
-        InputSpec(name=name, dtype=x[0].dtype.name, shape=(None, 2) if x.dtype == object else x.shape[1:])
+        InputSpec.settle(name, x[0].dtype.name, (None, 2) if x.dtype == object else x.shape[1:])
         for name, x in inputs.items()
     ]
 
@@ -42,6 +43,7 @@ KINDS = {
     "signals of any length": ({"x": records.stack([noise(40 + row, 2) for row in range(21)])}, (2, 50)),
     "grey image": ({"x": noise(20, 28, 28)}, (1, 32, 32)),
     "colour image": ({"x": RNG.integers(0, 256, (20, 64, 96, 3), np.uint8)}, (3, 32, 32)),
+    "volume": ({"x": noise(20, 1, 20, 40, 40)}, (1, 16, 16, 16)),
     "several inputs": ({"vitals": noise(20, 4), "trace": noise(20, 2, 32)}, (68,)),
 }
 
@@ -50,16 +52,16 @@ KINDS = {
 def test_the_exported_model_agrees_with_its_original(kind):
     inputs, record_shape = KINDS[kind]
     specs, count = specs_of(inputs), records.count(inputs)
-    encoding = Encoding.fit(specs, inputs)
-    assert encoding.record_shape == record_shape
-    network = Network(record_shape, tuple(Head(output.kind, output.width) for output in OUTPUTS))
-    weights = 3 * network.initial_weights(np.random.default_rng(1))
-    values = np.linspace(100, 200, count)[:, np.newaxis]
-    labels = {"classification": np.arange(count) % 3, "multilabel": np.eye(count, 2), "regression": values}
-    exported = Candidate(kind, Heads.fit(OUTPUTS, labels).export(*encoding.followed_by(network, weights)))
+    values, rows = np.linspace(100, 200, count)[:, np.newaxis], np.arange(count)
+    labels = {"classification": rows % 3, "multilabel": np.eye(count, 2), "regression": values}
+    model = AcrossSites(Dataset(inputs, rows, rows, labels), specs, OUTPUTS)
+    assert model.encoding.record_shape == record_shape
+    model.weights = 3 * torch.tensor(model.architecture.initial_weights(np.random.default_rng(1)))
+    exported = Candidate(kind, to_onnx(model, specs, list(labels)))
 
     got = exported.load(specs, OUTPUTS)(inputs)
-    logits = np.asarray(jax.jit(network.apply)(weights, encoding.transform(inputs))[1])
+    encoded = torch.tensor(model.encoding.transform(inputs))
+    logits = model.architecture.apply(model.weights[None], encoded[None])[1][0].numpy()
     assert logits.std(axis=0).min() > 0.01
     np.testing.assert_allclose(got["classification"], softmax(logits[:, :3], axis=1), atol=1e-5)
     np.testing.assert_allclose(got["multilabel"], expit(logits[:, 3:5]), atol=1e-5)
@@ -69,6 +71,6 @@ def test_the_exported_model_agrees_with_its_original(kind):
 def test_a_table_is_standardised_bounded_and_blind_to_what_never_varied():
     nan, inf = np.nan, np.inf
     seen = np.float32([[1, 7, nan, 0], [3, 7, nan, nan], [1, 7, nan, 4], [3, 7, nan, nan]])
-    encoding = Encoding.fit(specs_of({"x": seen}), {"x": seen})
+    encoding = Encoding(specs_of({"x": seen}), {"x": seen})
     later = np.float32([[4, 9, 120, nan], [-inf, 7, nan, 1e30]])
     np.testing.assert_array_equal(encoding.transform({"x": later}), [[2, 0, 0, 0, 1], [-8, 0, 0, 8, 0]])

@@ -2,55 +2,62 @@
 
 from itertools import combinations
 
-import jax
 import numpy as np
 import pytest
+import torch
 from scipy.special import expit, logsumexp, softmax
 
-from nightround_models.generalize.network import Head, Network
-from nightround_models.generalize.objectives import ALGORITHMS, Step
+from nightround.tasks.classification import Classification
+from nightround.tasks.multilabel import Multilabel
+from nightround_models.generalization.network import Architecture
+from nightround_models.generalization.objectives import ALGORITHMS, Step
 
 ENVIRONMENTS, BATCH, COLUMNS = 3, 10, 4
 STRENGTH, LEARNING_RATE, RING = 7.0, 0.01, (2, 0, 1)
 EARLIER_RISKS = np.array([[0.70, 0.75, 0.60], [0.62, 0.71, 0.66]])
-HEADS = {
-    "binary": Head("multilabel", 1),
-    "classes": Head("classification", 3),
-    "labels": Head("multilabel", 2),
+TASKS = {
+    "binary": Multilabel(),
+    "classes": Classification(width=3),
+    "labels": Multilabel(width=2),
 }
 
 
 class Textbook:
-    def __init__(self, head):
+    def __init__(self, task):
         rng = np.random.default_rng(0)
-        self.head, self.network = head, Network((COLUMNS,), (head,))
+        self.task, self.network = task, Architecture((COLUMNS,), (task,))
         self.weights = 2 * self.network.initial_weights(rng).astype(float)
         self.x = rng.normal(np.arange(ENVIRONMENTS)[:, None, None], size=(ENVIRONMENTS, BATCH, COLUMNS))
-        draws = rng.random((ENVIRONMENTS, BATCH, head.width))
-        self.y = 1.0 * (
-            draws == draws.max(-1, keepdims=True) if head.kind == "classification" else draws > 0.5
-        )
+        draws = rng.random((ENVIRONMENTS, BATCH, task.width))
+        self.y = 1.0 * (draws == draws.max(-1, keepdims=True) if task.exclusive else draws > 0.5)
+
+    def layers(self, weights):
+        blocks = np.split(weights, np.cumsum([(COLUMNS + 1) * 32, 33 * 32]))
+        matrices = [
+            block.reshape(inputs + 1, -1) for block, inputs in zip(blocks, (COLUMNS, 32, 32), strict=True)
+        ]
+        return [(matrix[:-1], matrix[-1]) for matrix in matrices]
 
     def forward(self, weights, environment):
-        (first, first_bias), (second, second_bias), (last, last_bias) = self.network.layers(weights)
+        (first, first_bias), (second, second_bias), (last, last_bias) = self.layers(weights)
         hidden = np.maximum(self.x[environment] @ first + first_bias, 0)
         features = np.maximum(hidden @ second + second_bias, 0)
         return hidden, features, features @ last + last_bias
 
     def risk(self, weights, environment):
         logits, y = self.forward(weights, environment)[2], self.y[environment]
-        if self.head.kind == "classification":
+        if self.task.exclusive:
             return np.mean(logsumexp(logits, axis=1) - (y * logits).sum(axis=1))
         return np.mean(np.logaddexp(0, logits) - y * logits)
 
     def residuals(self, logits, environment):
-        if self.head.kind == "classification":
+        if self.task.exclusive:
             return softmax(logits, axis=1) - self.y[environment]
-        return (expit(logits) - self.y[environment]) / self.head.width
+        return (expit(logits) - self.y[environment]) / self.task.width
 
     def gradient(self, weights, environment):
         hidden, features, logits = self.forward(weights, environment)
-        _, (second, _), (last, _) = self.network.layers(weights)
+        _, (second, _), (last, _) = self.layers(weights)
         at_logits = self.residuals(logits, environment) / BATCH
         at_features = at_logits @ last.T * (features > 0)
         at_hidden = at_features @ second.T * (hidden > 0)
@@ -105,17 +112,12 @@ class Textbook:
 
 
 def value_and_gradient(name, book, x=None, y=None):
-    def objective(weights, x, y, past_risks, ring):
-        step = Step(book.network, weights, x, y, STRENGTH, LEARNING_RATE, past_risks, ring)
-        return ALGORITHMS[name].objective(step)
-
     x, y = (book.x, book.y) if x is None else (x, y)
-    with jax.enable_x64(True):
-        compiled = jax.jit(
-            jax.value_and_grad(objective), compiler_options={"xla_backend_optimization_level": 0}
-        )
-        value, gradient = compiled(book.weights, x, y, EARLIER_RISKS.sum(axis=0), np.array(RING))
-        return float(value), np.asarray(gradient)
+    given = (book.weights, x, y, STRENGTH, [LEARNING_RATE], EARLIER_RISKS.sum(axis=0), RING)
+    weights, *others = (torch.tensor(np.array([each])) for each in given)
+    value = ALGORITHMS[name].objective(Step(book.network, weights.requires_grad_(), *others))
+    value.backward()
+    return value.item(), weights.grad[0].numpy()
 
 
 @pytest.mark.parametrize(
@@ -123,7 +125,7 @@ def value_and_gradient(name, book, x=None, y=None):
     [*((name, "binary") for name in ALGORITHMS), ("IRM", "classes"), ("IRM", "labels"), ("IGA", "classes")],
 )
 def test_value_and_gradient_match_the_formula(name, task):
-    book = Textbook(HEADS[task])
+    book = Textbook(TASKS[task])
     value, gradient = value_and_gradient(name, book)
     assert value == pytest.approx(book.objective(name, book.weights), rel=1e-9)
     for direction in np.random.default_rng(1).normal(size=(20, len(gradient))):
@@ -132,6 +134,6 @@ def test_value_and_gradient_match_the_formula(name, task):
 
 
 def test_rvp_has_the_gradient_of_erm_where_all_risks_are_equal():
-    book = Textbook(HEADS["binary"])
+    book = Textbook(TASKS["binary"])
     _, gradient = value_and_gradient("RVP", book, book.x[[0, 0, 0]], book.y[[0, 0, 0]])
     np.testing.assert_allclose(gradient, book.gradient(book.weights, 0), atol=1e-9)

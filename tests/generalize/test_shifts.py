@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from sklearn.metrics import f1_score, matthews_corrcoef, recall_score, roc_auc_score
 
+from nightround.tasks.multilabel import Multilabel
 from nightround_models import shifts
-from nightround_models.generalize.cohort import Cohort, Shift
-from nightround_models.generalize.network import Head
-from nightround_models.generalize.scores import mean_auroc
-from nightround_models.generalize.splits import Sites, draw_trial
+from nightround_models.generalization.scores import mean_auroc
+from nightround_models.generalization.site_data import SiteData, SyntheticShift
+from nightround_models.generalization.splits import Sites, draw_trial
 
 SITES = Sites(("A", "B", "C"), "D", "E")
 COUNT = 100_000
@@ -20,7 +20,7 @@ def cohort():
     positive, male = rng.random((2, COUNT)) < [[0.3], [0.5]]
     x = np.column_stack([rng.normal(positive), rng.normal(size=COUNT), male]).astype(np.float32)
     site = np.array(SITES.names)[subject % 5]
-    return Cohort(x, np.float32(positive[:, None]), positive, site, subject, "M", male, Head("multilabel", 1))
+    return SiteData(x, np.float32(positive[:, None]), positive, site, subject, "M", male, Multilabel())
 
 
 def by_site(cohort, values, among=True):
@@ -28,7 +28,7 @@ def by_site(cohort, values, among=True):
 
 
 def test_the_corrupted_label_is_wrong_as_often_as_in_the_paper(cohort):
-    shifted = Shift("corrupted-label", strength=0.3).apply(cohort, SITES, 0)
+    shifted = SyntheticShift("corrupted-label", strength=0.3).apply(cohort, SITES, 0)
     wrong = shifted.records[:, -1] != cohort.positive
     assert by_site(cohort, wrong) == pytest.approx([0.2, 0.3, 0.4, 0.5, 0.9], abs=0.012)
     np.testing.assert_array_equal(shifted.records[:, :-1], cohort.records)
@@ -36,7 +36,7 @@ def test_the_corrupted_label_is_wrong_as_often_as_in_the_paper(cohort):
 
 
 def test_correlated_noise_is_drawn_per_subject_and_falls_on_the_idle_measurement(cohort):
-    added = Shift("correlated-noise").apply(cohort, SITES, 0).records - cohort.records
+    added = SyntheticShift("correlated-noise").apply(cohort, SITES, 0).records - cohort.records
     noise = added[:, 1] * np.where(cohort.positive, 1, -1)
     assert by_site(cohort, noise) == pytest.approx([0.5, 1, 1.5, 0, -1], abs=0.02)
     assert noise[cohort.site == "A"].std() == pytest.approx(0.5, abs=0.02)
@@ -46,7 +46,7 @@ def test_correlated_noise_is_drawn_per_subject_and_falls_on_the_idle_measurement
 
 @pytest.mark.parametrize(("name", "shows_sex"), [("subsample-observed", 1), ("subsample-unobserved", 0)])
 def test_subsampling_reaches_the_papers_prevalences(cohort, name, shows_sex):
-    kept = Shift(name).apply(cohort, SITES, 0)
+    kept = SyntheticShift(name).apply(cohort, SITES, 0)
     male, female = (by_site(kept, kept.positive, among) for among in (kept.in_group, ~kept.in_group))
     assert male == pytest.approx([0.8, 0.7, 0.6, 0.3, 0.1], abs=0.02)
     assert female == pytest.approx([0.05, 0.1, 0.15, 0.3, 0.5], abs=0.02)
@@ -82,10 +82,10 @@ def test_no_subject_has_two_roles_even_when_seen_at_several_sites():
     trials = draw_trial(SITES, site, subject, rng.random(6000) < 0.2, seed=0, number=1)
     for trial in trials.values():
         assert set(site[trial.test]) == {"E"}
-        parts = (trial.split.environments, [*trial.split.validation.values()], [trial.test])
+        parts = (trial.environments, [*trial.validation.values()], [trial.test])
         roles = [set(subject[np.concatenate(rows)]) for rows in parts]
         assert sum(map(len, roles)) == len(set.union(*roles))
-    split = trials["training-domains"].split
+    split = trials["training-domains"]
     assert [set(site[rows]) for rows in split.environments] == [{"A"}, {"B"}, {"C"}]
     assert [set(site[rows]) for rows in split.validation.values()] == [{"A", "B", "C"}, {"D"}]
 

@@ -1,5 +1,4 @@
 import re
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +9,7 @@ from nightround.bundle.specs import OutputSpec
 from nightround.errors import NightroundError
 from nightround_models.building import models
 from nightround_models.dataset import Dataset
-from nightround_models.generalize.verifiers import environments, train_across_sites
+from nightround_models.generalization.verifiers import environments, train_across_sites
 from tests.support import bundles
 
 DOC = Path(__file__).parents[2] / "docs/methods/generalization.md"
@@ -55,7 +54,7 @@ def test_a_regression_verifier_answers_in_the_targets_unit():
     outputs = [OutputSpec(name="speed", kind="regression", width=1, tolerance=1)]
     speed = 1000 + 3 * X[:, 1:2]
     train = dataset(SITE, {"speed": speed})
-    (candidate,) = train_across_sites(["erm"], train, inputs, outputs, seed=0, progress=print)
+    (candidate,) = train_across_sites(["erm"], train, inputs, outputs, seed=0)
     assert abs(candidate.load(inputs, outputs)({"x": X})["speed"] - speed).mean() < speed.std() / 4
 
 
@@ -70,10 +69,3 @@ def test_small_sites_are_pooled_and_no_site_is_split():
 def test_training_data_without_two_sites_is_refused(tmp_path, arrays):
     with pytest.raises(NightroundError, match="two or more sites"):
         build(tmp_path, 'generalize = ["IRM"]', **arrays)
-
-
-def test_a_missing_extra_says_how_to_install_it(tmp_path, monkeypatch):
-    monkeypatch.delitem(sys.modules, "nightround_models.generalize.verifiers")
-    monkeypatch.setitem(sys.modules, "jax", None)
-    with pytest.raises(NightroundError, match=r'needs jax.*pip install "nightround\[generalize\]"'):
-        build(tmp_path, 'generalize = ["IRM"]', site=SITE)

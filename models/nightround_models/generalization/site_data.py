@@ -6,10 +6,11 @@ import numpy as np
 
 from nightround.errors import NightroundError
 from nightround.stats.arrays import Array, Bools, Floats
+from nightround.tasks import Task
 from nightround_models import shifts
-from nightround_models.generalize.loop import Examples
-from nightround_models.generalize.network import Head, Network
-from nightround_models.generalize.splits import Sites
+from nightround_models.generalization.network import Architecture
+from nightround_models.generalization.splits import Sites
+from nightround_models.generalization.training import Examples
 
 # The paper's settings: (first training site, last training site, validation site, test site).
 PREVALENCE_IN_GROUP = (0.8, 0.6, 0.3, 0.1)
@@ -17,11 +18,12 @@ PREVALENCE_OUTSIDE = (0.05, 0.15, 0.3, 0.5)
 FLIP_AT_VALIDATION, FLIP_AT_TEST = 0.5, 0.9
 NOISE_AT_VALIDATION, NOISE_AT_TEST = 0.0, -1.0
 DEFAULT_STRENGTH_AND_SPREAD = {"corrupted-label": (0.1, 0.1), "correlated-noise": (1.0, 0.5)}
+SUBSAMPLING = ("subsample-observed", "subsample-unobserved")
 CONTINUOUS_VALUES = 10  # an input with more distinct values counts as a measurement
 
 
 @dataclass(frozen=True)
-class Cohort:
+class SiteData:
     """Every array has a row per record. The shifts and the splits go by `positive`."""
 
     records: Floats
@@ -33,17 +35,17 @@ class Cohort:
     group: str | None
     """The name of the group that subsampling and the fairness gaps set against everyone else."""
     in_group: Bools | None
-    head: Head
+    task: Task
 
     @property
     def examples(self) -> Examples:
-        return Examples(Network(self.records.shape[1:], (self.head,)), self.records, self.targets)
+        return Examples(Architecture(self.records.shape[1:], (self.task,)), self.records, self.targets)
 
-    def __getitem__(self, rows: Array) -> "Cohort":
+    def __getitem__(self, rows: Array) -> "SiteData":
         fields = vars(self).items()
-        return Cohort(**{name: value[rows] if np.ndim(value) else value for name, value in fields})
+        return SiteData(**{name: value[rows] if np.ndim(value) else value for name, value in fields})
 
-    def with_channel(self, flags: Bools) -> "Cohort":
+    def with_channel(self, flags: Bools) -> "SiteData":
         """One more input, of 0 or 1: a column of a table, or a flat channel of a signal or an image."""
         channel = np.broadcast_to(self.per_record(flags), self.records[:, :1].shape)
         return replace(self, records=np.concatenate([self.records, channel], axis=1, dtype=np.float32))
@@ -57,7 +59,7 @@ class Cohort:
 
 
 @dataclass(frozen=True)
-class Shift:
+class SyntheticShift:
     name: str
     strength: float | None = None
     """The paper's beta: the chance of a flip, or the mean of the noise, at the middle training site."""
@@ -65,6 +67,8 @@ class Shift:
     """The paper's delta: how far the first and the last training site lie from it."""
 
     def __post_init__(self) -> None:
+        if self.name not in (known := (*DEFAULT_STRENGTH_AND_SPREAD, *SUBSAMPLING)):
+            raise NightroundError(f"There is no shift {self.name!r}. Choose among {', '.join(known)}.")
         if self.name not in DEFAULT_STRENGTH_AND_SPREAD and (self.strength, self.spread) != (None, None):
             raise NightroundError(f"{self.name} has no strength or spread. Leave those options out.")
         if not np.isfinite([self.strength or 0, self.spread or 0]).all():
@@ -88,7 +92,7 @@ class Shift:
             return self.name
         return "{} ({:g} to {:g})".format(self.name, *self.training_ends)
 
-    def apply(self, cohort: Cohort, sites: Sites, seed: int) -> Cohort:
+    def apply(self, cohort: SiteData, sites: Sites, seed: int) -> SiteData:
         rng = np.random.default_rng(seed)
         if self.name == "corrupted-label":
             flip = _by_row(cohort, sites, *self.training_ends, FLIP_AT_VALIDATION, FLIP_AT_TEST)
@@ -107,19 +111,19 @@ def _schedule(sites: Sites, first: float, last: float, validation: float, test: 
     return dict(zip(sites.names, values, strict=True))
 
 
-def _by_row(cohort: Cohort, sites: Sites, *settings: float) -> Floats:
+def _by_row(cohort: SiteData, sites: Sites, *settings: float) -> Floats:
     schedule = _schedule(sites, *settings)
     return np.array([schedule[site] for site in cohort.site])
 
 
-def _least_telling_channel(cohort: Cohort) -> int:
+def _least_telling_channel(cohort: SiteData) -> int:
     """Like the paper's admission weight: a measurement that the noise can take over without hiding much."""
     levels = cohort.levels()
     is_coded = np.array([len(np.unique(column)) <= CONTINUOUS_VALUES for column in levels.T])
     return int(np.argmin(_correlations(levels, cohort.positive) + is_coded))
 
 
-def _subsample(cohort: Cohort, sites: Sites, rng: np.random.Generator, observed: bool) -> Cohort:
+def _subsample(cohort: SiteData, sites: Sites, rng: np.random.Generator, observed: bool) -> SiteData:
     if (in_group := cohort.in_group) is None:
         raise NightroundError(
             "Subsampling needs two groups of patients, such as the sexes. "

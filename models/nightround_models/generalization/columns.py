@@ -1,18 +1,20 @@
-"""A CSV without a recipe: which columns are inputs, and how text becomes numbers."""
+"""A table without a recipe: which columns are inputs, and how text becomes numbers."""
 
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 
 from nightround.errors import NightroundError
 from nightround.stats.arrays import Array, Floats
 from nightround.tables import Table, fold, is_missing, read_table
+from nightround_models import progress
 from nightround_models.dataset import Dataset, number_in_order
-from nightround_models.generalize.scores import auroc
+from nightround_models.generalization.scores import auroc
 from nightround_models.intake.naming import usual_name
 
 ROLES = ("site", "y", "subject", "session", "group")
@@ -24,7 +26,7 @@ _NUMERAL = re.compile(r"[-+]?[\d\s.,']+(e[-+]?\d+)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Columns:
+class ColumnChoice:
     targets: Sequence[str] = ()
     """Several make a multi-label task. By default, `y`."""
     inputs: Sequence[str] = ()
@@ -32,9 +34,9 @@ class Columns:
     group: str | None = None
 
 
-def read_columns(path: Path, columns: Columns, progress: Callable[[str], None]) -> tuple[Dataset, list[str]]:
+def read_columns(source: Path | IO[bytes], columns: ColumnChoice) -> tuple[Dataset, list[str]]:
     """The rows, and the names of the columns that are inputs."""
-    table = read_table(path, wanted=[*ROLES, *columns.targets])
+    table = read_table(source, wanted=[*ROLES, *columns.targets])
     if not len(table):
         raise NightroundError(f"{table.source} has a header but no rows.")
     site = _text(table, "site")
@@ -44,15 +46,15 @@ def read_columns(path: Path, columns: Columns, progress: Callable[[str], None]) 
             f"Its columns are: {', '.join(table.columns[:100])}."
         )
     targets = columns.targets or ["y"]
-    outcomes = np.column_stack([_outcome(table, name, len(targets) > 1, progress) for name in targets])
-    names = _named_inputs(table, columns.inputs, targets) or _default_inputs(table, targets, progress)
+    outcomes = np.column_stack([_outcome(table, name, len(targets) > 1) for name in targets])
+    names = _named_inputs(table, columns.inputs, targets) or _default_inputs(table, targets)
     inputs = {name: _as_numbers(table, name) for name in names}
-    progress(f"Inputs ({len(names)}): {', '.join(names)}")
+    progress.say(f"Inputs ({len(names)}): {', '.join(names)}")
 
     known = np.asarray(~np.isnan(outcomes).any(axis=1))
     for name, values in inputs.items():
-        _warn_of_leak(name, values[known], outcomes[known], progress)
-    subject = _subjects(table, [*names, *targets], progress)
+        _warn_of_leak(name, values[known], outcomes[known])
+    subject = _subjects(table, [*names, *targets])
     group = columns.group or ("group" if table.has("group") else None)
     data = Dataset(
         inputs={"x": np.hstack(list(inputs.values()), dtype=np.float32)},
@@ -85,7 +87,7 @@ def _named_inputs(table: Table, wanted: Sequence[str], targets: Sequence[str]) -
     return names
 
 
-def _default_inputs(table: Table, targets: Sequence[str], progress: Callable[[str], None]) -> list[str]:
+def _default_inputs(table: Table, targets: Sequence[str]) -> list[str]:
     others = [name for name in table.columns if fold(name) not in map(fold, (*ROLES, *targets))]
     if list(map(fold, targets)) != ["y"]:
         raise NightroundError(
@@ -94,7 +96,7 @@ def _default_inputs(table: Table, targets: Sequence[str], progress: Callable[[st
         )
     identifiers = [name for name in others if _is_identifier(table, name)]
     if identifiers:
-        progress(f"Left out as identifiers or dates (--inputs overrides this): {', '.join(identifiers)}")
+        progress.say(f"Left out as identifiers or dates (--inputs overrides this): {', '.join(identifiers)}")
     if identifiers == others:
         raise NightroundError(f"{table.source} has no column to use as an input. Add one, or use --inputs.")
     return [name for name in others if name not in identifiers]
@@ -138,15 +140,15 @@ def _as_numbers(table: Table, name: str) -> Floats:
     return np.asarray(cells[:, np.newaxis] == np.array(categories), float)
 
 
-def _outcome(table: Table, name: str, is_label: bool, progress: Callable[[str], None]) -> Floats:
+def _outcome(table: Table, name: str, is_label: bool) -> Floats:
     if is_label or _is_numeric(table.text(name)):
         return table.numbers(name)
     cells, classes = _categories(table, name)
-    progress(f"Classes, in order: {', '.join(classes)}")
+    progress.say(f"Classes, in order: {', '.join(classes)}")
     return np.array([classes.index(cell) if cell in classes else np.nan for cell in cells.tolist()])
 
 
-def _subjects(table: Table, taken: Sequence[str], progress: Callable[[str], None]) -> Array:
+def _subjects(table: Table, taken: Sequence[str]) -> Array:
     name = usual_name(table, "subject", taken) or ("session" if table.has("session") else None)
     if name is None:
         return np.arange(len(table))
@@ -154,17 +156,17 @@ def _subjects(table: Table, taken: Sequence[str], progress: Callable[[str], None
     if blank := [row for row, cell in enumerate(cells) if is_missing(cell)]:
         raise table.error(blank[0], name, "is blank, so the row cannot be split by patient. Fill it in.")
     if name not in ROLES:
-        progress(f"Rows with the same {name} stay together")
+        progress.say(f"Rows with the same {name} stay together")
     return np.array(cells)
 
 
-def _warn_of_leak(name: str, values: Floats, outcomes: Floats, progress: Callable[[str], None]) -> None:
+def _warn_of_leak(name: str, values: Floats, outcomes: Floats) -> None:
     findings = [outcome > outcome.min() for outcome in outcomes.T if len(set(outcome)) > 1]
     # A blank can give the outcome away too, as in a date of death.
     areas = [auroc(column, found) for column in np.nan_to_num(values, nan=-np.inf).T for found in findings]
     area = max((max(area, 1 - area) for area in areas), default=0.5)
     if area >= SUSPICIOUS_AUROC:
-        progress(
+        progress.say(
             f"Warning: {name!r} alone predicts the outcome with an AUROC of {area:.2f}. "
             "If it is known only after the outcome, leave it out with --inputs."
         )

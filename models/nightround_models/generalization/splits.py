@@ -28,11 +28,6 @@ class Split:
     environments: Sequence[Ints]
     validation: Mapping[str, Ints]
     """By selection rule."""
-
-
-@dataclass(frozen=True)
-class Trial:
-    split: Split
     test: Ints
 
 
@@ -50,7 +45,7 @@ def subject_positions(subject: Array, stratum: Ints, rng: np.random.Generator) -
 
 def draw_trial(
     sites: Sites, site: Array, subject: Array, positive: Bools, seed: int, number: int
-) -> dict[str, Trial]:
+) -> dict[str, Split]:
     """One for the algorithms, under `TRAINING_DOMAINS`, and one for each oracle.
 
     A subject has one role, even with records at several sites. The test takes all that is left of its site:
@@ -67,12 +62,12 @@ def draw_trial(
     def apart_from(*rows: Array) -> Bools:
         return ~np.isin(subject, subject[np.concatenate(rows)])
 
-    def trial(train: Sequence[str], judges: Mapping[str, Sequence[str]]) -> Trial:
+    def trial(train: Sequence[str], judges: Mapping[str, Sequence[str]]) -> Split:
         environments = [np.flatnonzero((site == name) & (position < TRAINING_SHARE)) for name in train]
         free = apart_from(*environments, np.flatnonzero(reserved))
         validation = {rule: np.flatnonzero(np.isin(site, names) & free) for rule, names in judges.items()}
         test = np.flatnonzero((site == sites.test) & apart_from(*environments, *validation.values()))
-        return Trial(Split(environments, validation), test)
+        return Split(environments, validation, test)
 
     judges = {TRAINING_DOMAINS: sites.train, VALIDATION_DOMAIN: [sites.validate]}
     return {

@@ -1,58 +1,67 @@
 """From a data file with sites to the cohort of a comparison."""
 
-from collections.abc import Callable
+import io
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from nightround.bundle.inputs import InputSpec
-from nightround.bundle.specs import plain
 from nightround.errors import NightroundError
 from nightround.stats.arrays import Array, Bools, Floats
-from nightround.stats.tasks import Kind
 from nightround.tables import is_missing
+from nightround.tasks import Task
+from nightround.tasks.classification import Classification
+from nightround.tasks.multilabel import Multilabel
+from nightround.tasks.names import plain
+from nightround_models import progress
 from nightround_models.dataset import Dataset
-from nightround_models.generalize.cohort import Cohort
-from nightround_models.generalize.columns import Columns, read_columns
-from nightround_models.generalize.encoding import Encoding
-from nightround_models.generalize.network import Head
-from nightround_models.generalize.splits import Sites
+from nightround_models.generalization.columns import ColumnChoice, read_columns
+from nightround_models.generalization.encoding import Encoding
+from nightround_models.generalization.site_data import SiteData
+from nightround_models.generalization.splits import Sites
 from nightround_models.intake import read_plain
+from nightround_models.results import file_of
 from nightround_models.shifts import is_positive
 
 MOST_CLASSES = 50
 
 
-def read_sites(path: Path, columns: Columns, progress: Callable[[str], None]) -> tuple[Dataset, list[str]]:
-    """The data, and the names of its inputs."""
-    if path.suffix.lower() != ".npz":
-        return read_columns(path, columns, progress)
-    if columns != Columns():
+def read_sites(data: Any, columns: ColumnChoice) -> tuple[Dataset, list[str]]:
+    """The records, and the names of their inputs."""
+    file = file_of(data)
+    if file and Path(file).suffix.lower() != ".npz":
+        return read_columns(Path(file), columns)
+    if not file and not (isinstance(data, Mapping) and "x" in data):
+        import pandas as pd  # half a second that a file has no need of
+
+        return read_columns(io.BytesIO(pd.DataFrame(data).to_csv(index=False).encode()), columns)
+    if columns != ColumnChoice():
         raise NightroundError(
             "--target, --inputs and --group name columns of a CSV. Leave them out for an .npz."
         )
-    return read_plain(path), ["x"]
+    return read_plain(data), ["x"]
 
 
-def make_cohort(data: Dataset, sites: Sites, progress: Callable[[str], None]) -> Cohort:
+def prepare(data: Dataset, sites: Sites) -> SiteData:
     """Inputs are standardised on the training sites alone."""
-    data = _with_outcomes(data, progress)
+    data = _with_outcomes(data)
     site = _match_sites(data, sites)
     data, site = data[site != ""], site[site != ""]
     (column,), (labels,) = data.inputs.values(), data.labels.values()
     shapes = np.array([record.shape for record in column])
     shape = tuple(int(sizes[0]) if not np.ptp(sizes) else None for sizes in shapes.T)
-    spec = InputSpec(name="x", dtype=np.asarray(column[0]).dtype.name, shape=shape)
-    encoding = Encoding.fit([spec], {"x": column[np.isin(site, sites.train)]})
-    targets, kind = _targets(labels)
-    head = Head(kind, targets.shape[1])
-    positive = targets[:, 0] == 0 if kind == "classification" else is_positive(targets)
+    trained_on = column[np.isin(site, sites.train)]
+    encoding = Encoding([InputSpec.settle("x", "float32", shape, records=trained_on)], {"x": trained_on})
+    targets, task = _targets(labels)
+    positive = targets[:, 0] == 0 if task.exclusive else is_positive(targets)
     group, in_group = _first_group(data.group)
     records = encoding.transform(data.inputs)
-    return Cohort(records, targets, positive, site, data.subject, group, in_group, head)
+    return SiteData(records, targets, positive, site, data.subject, group, in_group, task)
 
 
-def _with_outcomes(data: Dataset, progress: Callable[[str], None]) -> Dataset:
+def _with_outcomes(data: Dataset) -> Dataset:
     labels = data.labels["y"].reshape(len(data), -1)
     is_text = labels.dtype.kind in "SU"
     unknown = (np.vectorize(is_missing)(labels.astype(str)) if is_text else np.isnan(labels)).any(axis=1)
@@ -60,7 +69,7 @@ def _with_outcomes(data: Dataset, progress: Callable[[str], None]) -> Dataset:
         raise NightroundError("No record has an outcome. Check the target.")
     if not unknown.any():
         return data
-    progress(f"Left out {np.count_nonzero(unknown):,} records without an outcome")
+    progress.say(f"Left out {np.count_nonzero(unknown):,} records without an outcome")
     return data[np.flatnonzero(~unknown)]
 
 
@@ -82,12 +91,12 @@ def _match_sites(data: Dataset, sites: Sites) -> Array:
     return np.array(matched)[index]
 
 
-def _targets(labels: Array) -> tuple[Floats, Kind]:
+def _targets(labels: Array) -> tuple[Floats, Task]:
     """Two classes become one label, which takes a single logit."""
     if labels[0].size > 1:
         if labels.ndim > 2 or not np.isin(labels, (0, 1)).all():
             raise NightroundError("With several outcomes, each must be 0 or 1 in every record. Recode them.")
-        return labels.astype(np.float32), "multilabel"
+        return labels.astype(np.float32), Multilabel(width=labels.shape[1])
     classes, index = np.unique(labels.ravel(), return_inverse=True)
     if len(classes) > MOST_CLASSES or (classes.dtype.kind == "f" and (classes != np.rint(classes)).any()):
         raise NightroundError(
@@ -97,7 +106,9 @@ def _targets(labels: Array) -> tuple[Floats, Kind]:
     if len(classes) == 1:
         raise NightroundError("The outcome is the same in every record of these sites. Check the target.")
     one_hot = np.eye(len(classes), dtype=np.float32)[index]
-    return (one_hot[:, 1:], "multilabel") if len(classes) == 2 else (one_hot, "classification")
+    return (
+        (one_hot[:, 1:], Multilabel()) if len(classes) == 2 else (one_hot, Classification(width=len(classes)))
+    )
 
 
 def _first_group(group: Array | None) -> tuple[str | None, Bools | None]:
