@@ -5,13 +5,12 @@ from pathlib import Path
 
 import click
 
-from nightround_models.results import Result, plot_path
+from nightround_models.results import Result
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Report as JSON.")
 plot_option = click.option(
     "--plot",
     type=click.Path(dir_okay=False, path_type=Path),
-    callback=lambda _context, _option, path: path and plot_path(path),
     help="Save a .png, .svg or .pdf.",
 )
 

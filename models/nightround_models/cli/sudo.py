@@ -53,7 +53,6 @@ def sudo(bundle: Path, file: Path, plot: Path | None, as_json: bool, **settings:
     Example:
       nightround sudo bundle other-hospital.npz --plot sudo.png
     """
-    show(result := nightround_models.sudo(bundle, file, **settings), as_json)
+    show(nightround_models.sudo(bundle, file, plot=plot, **settings), as_json)
     if plot:
-        result.plot(plot)
         say(f"Wrote {plot}")

@@ -6,19 +6,42 @@ from pathlib import Path
 from typing import Any
 
 from nightround.bundle.load import Bundle
+from nightround.errors import NightroundError
 from nightround.scoring.scorer import Scorer
 from nightround_models import intake
 from nightround_models.replaying.result import Replayed
-from nightround_models.replaying.run import replay_dataset
-from nightround_models.results import file_of
+from nightround_models.replaying.run import replay_chunks
+from nightround_models.results import file_of, plot_path
 
 
-def replay(bundle: str | os.PathLike[str], data: Any, *, outcomes: bool = False) -> Replayed:
+def replay(
+    bundle: str | os.PathLike[str],
+    data: Any,
+    *,
+    outcomes: bool = False,
+    plot: bool | str | os.PathLike[str] | None = None,
+) -> Replayed:
     """Run the device's engine over a file, a DataFrame or a mapping of arrays, from a fresh state.
 
-    With `outcomes`, the labels are fed to it too, as late outcomes.
+    With `outcomes`, the labels are fed to it too, as late outcomes. `plot` is a picture to save, or True
+    to keep the `timeline` that the result's `plot()` draws.
     """
+    picture = None if plot is None or isinstance(plot, bool) else plot_path(plot)
     scorer = Scorer(Bundle.load(Path(bundle)))
     manifest = scorer.bundle.manifest
-    dataset = intake.read_dataset(data, manifest.inputs, manifest.outputs, manifest.columns, outcomes)
-    return replace(replay_dataset(scorer, dataset, outcomes), file=file_of(data))
+
+    def run(labelled: bool | None) -> Replayed:
+        chunks = [intake.read_dataset(data, manifest.inputs, manifest.outputs, manifest.columns, labelled)]
+        return replace(replay_chunks(scorer, chunks, outcomes, timeline=bool(plot)), file=file_of(data))
+
+    try:
+        result = run(labelled=outcomes or None)
+    except NightroundError as error:
+        if outcomes:
+            raise
+        # Field data often has a label column with gaps. Any other fault is met again here.
+        result = run(labelled=False)
+        result.notes.extend([f"The plot leaves out the true error. {error}"] if plot else [])
+    if picture:
+        result.plot(picture)
+    return result

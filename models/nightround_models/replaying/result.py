@@ -2,13 +2,18 @@
 
 import textwrap
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from nightround.engine.engine import ClosedPool, Engine
 from nightround.engine.figures import Estimate
 from nightround.engine.summary import RaisedAlarm, Recent, Summary
+from nightround.errors import NightroundError
 from nightround.report import metric_rows, screen, wording
-from nightround_models.results import Result
+from nightround_models.replaying.timeline import TimelinePoint, first_error
+from nightround_models.results import PlottedResult
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 JSON_FIELDS = (
     "file",
@@ -24,11 +29,12 @@ JSON_FIELDS = (
     "figures",
     "calibration",
     "outcomes",
+    "notes",
 )
 
 
 @dataclass(frozen=True)
-class Replayed(Result):
+class Replayed(PlottedResult):
     """Each field of the JSON is an attribute."""
 
     summary: Summary
@@ -36,9 +42,13 @@ class Replayed(Result):
     whole: Recent | None
     """The same figures over all verified sessions, where the summary has only the latest pools."""
     pools: list[ClosedPool]
+    """The latest ones."""
     engine: Engine
     raised: list[RaisedAlarm]
     """In order, and again where an alarm grew graver."""
+    timeline: list[TimelinePoint] | None
+    """Recorded only for a plot."""
+    notes: list[str]
     file: str | None = None
 
     @property
@@ -105,7 +115,7 @@ class Replayed(Result):
 
     def as_text(self) -> str:
         summary = self.summary
-        lines = [f"{self.file or summary.model}: {self.level}, {self.sessions} sessions"]
+        lines = [self._title]
         if self.whole:
             lines += [row for rows in screen.figure_rows(self.whole, "whole file") for row in rows]
         if summary.calibration:
@@ -116,10 +126,21 @@ class Replayed(Result):
             f"{alarm.name} at session {alarm.session}: {wording.finding(alarm, raised)}"
             for alarm in summary.alarms
         ]
+        notes += self.notes
         lines += [textwrap.fill(note, 100, initial_indent="  ", subsequent_indent="    ") for note in notes]
         return "\n".join(lines) + "\n"
 
+    def draw(self, figure: "Figure") -> None:
+        from nightround_models.replaying.plot import draw
+
+        if self.timeline is None:
+            raise NightroundError("This replay kept no timeline to draw. Replay again with plot=True.")
+        draw(self, self._title, figure)
+
+    @property
+    def _title(self) -> str:
+        return f"{self.file or self.summary.model}: {self.level}, {self.sessions} sessions"
+
     @property
     def _error(self) -> Estimate | None:
-        """A bundle's first metric is its first output's error."""
-        return min(self.whole.estimates, key=lambda each: each.index) if self.whole else None
+        return first_error(self.whole) if self.whole else None

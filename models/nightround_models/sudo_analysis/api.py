@@ -11,7 +11,7 @@ from nightround.bundle.load import Bundle
 from nightround.errors import NightroundError, invalid_key
 from nightround.scoring.scorer import Scorer
 from nightround_models import intake
-from nightround_models.results import PlottedResult, file_of
+from nightround_models.results import PlottedResult, file_of, plot_path
 from nightround_models.sudo_analysis import describe
 from nightround_models.sudo_analysis.field import examine
 from nightround_models.sudo_analysis.study import SudoSettings, SudoStudy, study, watched_output
@@ -43,17 +43,20 @@ class SudoResult(SudoStudy, PlottedResult):
         return f"SUDO of {self.model}" + (f" on {Path(self.file).name}" if self.file else "")
 
 
-def sudo(bundle: str | os.PathLike[str], data: Any, **settings: Any) -> SudoResult:
+def sudo(
+    bundle: str | os.PathLike[str], data: Any, *, plot: str | os.PathLike[str] | None = None, **settings: Any
+) -> SudoResult:
     """Show, without labels, which ranges of the model's probability hold a mixture of classes.
 
     The settings are the command's options: `metric`, `intervals`, `equal_count`, `draw_size`, `repeats`,
-    `cutoff` and `seed`.
+    `cutoff` and `seed`. `plot` is a picture to save.
     """
     try:
         chosen = SudoSettings(**settings)
     except ValidationError as error:
         problem = invalid_key(error.errors()[-1], "a setting of SUDO", SudoSettings.model_fields)
         raise NightroundError(problem) from None
+    picture = plot_path(plot) if plot else None
     loaded = Bundle.load(Path(bundle))
     manifest, output = loaded.manifest, watched_output(loaded)
     dataset = intake.read_dataset(data, manifest.inputs, manifest.outputs, manifest.columns, labelled=False)
@@ -65,4 +68,7 @@ def sudo(bundle: str | os.PathLike[str], data: Any, **settings: Any) -> SudoResu
             f"SUDO cannot run on this bundle's reference: {reason}. Try another draw size or metric, "
             "or build with a larger reference."
         ) from None
-    return SudoResult(**vars(found), file=file_of(data))
+    result = SudoResult(**vars(found), file=file_of(data))
+    if picture:
+        result.plot(picture)
+    return result

@@ -166,8 +166,7 @@ def _ranking(study: SudoStudy) -> list[str]:
     width = max(len(each.name) for each in study.ranking)
     lines = [f"{'Ranking':<{width + 5}}  AURCC  error on the reference"]
     for place, each in enumerate(study.ranking, start=1):
-        aurcc, error = each.profile.aurcc, each.reference_error
-        shown = f"{error:.3g} {study.output.unit}" if study.output.kind == "regression" else f"{error:.1%}"
+        aurcc, shown = each.profile.aurcc, study.output.task.format_error(each.reference_error)
         lines.append(
             f"  {place:>2} {each.name:<{width}}  {'    -' if aurcc is None else f'{aurcc:.3f}'}  {shown}"
         )

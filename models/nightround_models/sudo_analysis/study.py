@@ -97,7 +97,7 @@ class SudoStudy:
     def sides(self) -> tuple[str, str]:
         """What a positive discrepancy looks like, and a negative one."""
         output = self.output
-        if output.kind == "regression":
+        if not output.task.probabilities:
             threshold = f"{output.threshold:g} {output.unit}".rstrip()
             return f"up to {threshold}", f"above {threshold}"
         if output.width > 2:
@@ -161,7 +161,7 @@ def study(bundle: Bundle, field: FieldRecords, settings: SudoSettings, left_out:
         model=manifest.name,
         output=output,
         procedure=procedure,
-        sessions=len(np.unique(field.session)),
+        sessions=int(np.count_nonzero(np.bincount(field.session))),
         left_out=left_out,
         profile=profile,
         reference_count=count(on_reference),
@@ -176,7 +176,7 @@ def _as_classes(
     output: OutputSpec, known: Floats, labels: Array, field: Floats
 ) -> tuple[Ints, Floats, Floats]:
     """The reference's classes, and one model's probabilities on the reference and in the field."""
-    if output.kind != "regression" or output.threshold is None:
+    if output.task.probabilities or output.threshold is None:
         return labels, known, field
     exceedance = Exceedance.fit(known, labels, output.threshold)
     return exceedance.classes(labels), exceedance.probabilities(known), exceedance.probabilities(field)
