@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING
 
 from nightround.errors import NightroundError, missing_extra
 
-__all__ = ["NightroundError", "build", "init", "replay", "sudo"]
+__all__ = ["NightroundError", "build", "generalize", "init", "replay", "sudo"]
 
 _HOMES = {
     "build": "building.api",
+    "generalize": "generalization.api",
     "init": "drafting",
     "replay": "replaying.api",
     "sudo": "sudo_analysis.api",
@@ -20,6 +21,7 @@ _HOMES = {
 if TYPE_CHECKING:
     from nightround_models.building.api import build
     from nightround_models.drafting import init
+    from nightround_models.generalization.api import generalize
     from nightround_models.replaying.api import replay
     from nightround_models.sudo_analysis.api import sudo
 else:

@@ -12,7 +12,6 @@ from nightround.errors import NightroundError, missing_extra
 
 DEVICE_COMMANDS = ("acknowledge", "audit", "decode", "demo", "doctor", "outcomes", "run", "status")
 PLUGIN_GROUP = "nightround.commands"
-EXTRA_FOR_COMMAND = {"fleet": "fleet", "generalize": "generalize"}
 
 
 class LazyCommands(click.Group):
@@ -34,7 +33,7 @@ class LazyCommands(click.Group):
             except ModuleNotFoundError as error:
                 if (command := ctx.invoked_subcommand) is None or command in DEVICE_COMMANDS:
                     raise
-                extra = EXTRA_FOR_COMMAND.get(command, "models")
+                extra = "fleet" if command == "fleet" else "models"
                 raise NightroundError(missing_extra(f"`{command}`", error, extra)) from None
 
 

@@ -60,9 +60,9 @@ def sudo(
     loaded = Bundle.load(Path(bundle))
     manifest, output = loaded.manifest, watched_output(loaded)
     dataset = intake.read_dataset(data, manifest.inputs, manifest.outputs, manifest.columns, labelled=False)
-    field = examine(Scorer(loaded), dataset, output)
+    field = examine(Scorer(loaded), [dataset], output)
     try:
-        found = study(loaded, field, chosen, left_out=len(dataset) - len(field))
+        found = study(loaded, field, chosen)
     except ValueError as reason:
         raise NightroundError(
             f"SUDO cannot run on this bundle's reference: {reason}. Try another draw size or metric, "

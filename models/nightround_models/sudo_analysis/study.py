@@ -125,7 +125,7 @@ def watched_output(bundle: Bundle) -> int:
     return bundle.manifest.output_index(bundle.manifest.sudo.output)
 
 
-def study(bundle: Bundle, field: FieldRecords, settings: SudoSettings, left_out: int = 0) -> SudoStudy:
+def study(bundle: Bundle, field: FieldRecords, settings: SudoSettings) -> SudoStudy:
     """Raises ValueError, with the reason, if the reference cannot support these settings."""
     manifest, reference = bundle.manifest, bundle.labelled_reference()
     output = manifest.outputs[watched_output(bundle)]
@@ -162,7 +162,7 @@ def study(bundle: Bundle, field: FieldRecords, settings: SudoSettings, left_out:
         output=output,
         procedure=procedure,
         sessions=int(np.count_nonzero(np.bincount(field.session))),
-        left_out=left_out,
+        left_out=field.left_out,
         profile=profile,
         reference_count=count(on_reference),
         outside_count=count(certified[field.outside]),
@@ -201,9 +201,9 @@ def _procedure(reference: Labelled, subject: Ints, settings: SudoSettings) -> Su
 
 
 def _by_group(procedure: Sudo, field: FieldRecords, probabilities: Floats) -> dict[str, Profile]:
-    names, sizes = np.unique(field.group[field.group != ""], return_counts=True)
-    largest = names[np.argsort(-sizes, kind="stable")][:MOST_GROUPS].tolist() if len(names) > 1 else []
-    members = {str(name): field.group == name for name in largest}
+    sizes = dict(zip(field.group_names[1:], np.bincount(field.group)[1:].tolist(), strict=False))
+    names = sorted(filter(sizes.get, sizes), key=lambda name: (-sizes[name], name))[:MOST_GROUPS]
+    members = {name: field.group == field.group_names.index(name) for name in names if len(names) > 1}
     return {
         name: procedure.profile(field.features[rows], probabilities[rows], field.session[rows])
         for name, rows in members.items()
