@@ -317,10 +317,10 @@ def test_a_reference_with_no_spread_is_refused(softmax_office, x):
 
 
 def test_generalize_keeps_a_patient_together_under_a_usual_name(tmp_path):
-    from nightround_models.generalize import columns
+    from nightround_models.generalization import columns
 
     path = write_csv(
         tmp_path / "f.csv", Patient_ID=["p1", "P2", "P1"], site="ABA", age=[5, 6, 5], y=[0, 1, 0]
     )
-    data, names = columns.read_columns(path, columns.Columns(), lambda _: None)
+    data, names = columns.read_columns(path, columns.ColumnChoice())
     assert (data.session.tolist(), names) == ([0, 1, 0], ["age"])

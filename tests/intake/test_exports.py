@@ -203,7 +203,14 @@ def test_poses_of_varying_length_with_missing_keypoints_and_a_second_input(offic
 
 @pytest.mark.parametrize(
     ("shape", "axis"),
-    [((28, 28), 0), ((1, 28, 28), 1), ((16, 16, 3), 2), ((3, 16, 16), 0), ((1, 100), 0), ((100, 6), 1)],
+    [
+        ((28, 28), None),
+        ((1, 28, 28), None),
+        ((16, 16, 3), 2),
+        ((3, 16, 16), 0),
+        ((1, 100), None),
+        ((100, 6), 1),
+    ],
 )
 def test_the_channel_axis_follows_the_shape_and_a_verifier_may_take_the_record_flat(office, shape, axis):
     x = np.random.default_rng(0).integers(0, 256, (20, *shape), np.uint8)
@@ -225,10 +232,10 @@ def test_the_channel_axis_follows_the_shape_and_a_verifier_may_take_the_record_f
         ("(float[N, 4] x) => (float[N, 4] z)", "z = Softmax(x)", {}, r"shape \[3\], but .* takes \[4\]"),
         ("(float[8, 3] x) => (float[8, 3] z)", "z = Softmax(x)", {}, "fixed batch of 8"),
         ("(float[N, 3] x) => (int64[N, 1] z)", "z = ArgMax<axis = 1>(x)", {}, "with no probabilities"),
-        ("(string[N, 3] x) => (float[N, 3] z)", "z = Cast<to = 1>(x)", {}, "only arrays of numbers"),
+        ("(string[N, 3] x) => (float[N, 3] z)", "z = Cast<to = 1>(x)", {}, "120 different texts"),
         ("(int64[N, 3] x) => (float[N, 3] z)", "z = Cast<to = 1>(x)", {}, "record 1: .* fractional"),
         ("(float[N, 3] x) => (float[N, 3] z)", "z = RandomNormalLike(x)", {}, "different answers"),
-        ("(float[N, 3] x) => (float[N, 3] z)", "r = Sqrt(x) z = Softmax(r)", {}, "returns NaN"),
+        ("(float[N, 3] x) => (float[N, 3] z)", "r = Sqrt(x) z = Softmax(r)", {}, "is NaN"),
         ("(float[N, 3] x) => (float[N, 3] z)", "z = Unheard(x)", {}, "cannot load .*Unheard"),
         ("(float[N, 3] x) => (float[N, 3] z)", "n = Neg(x) z = Softmax(n)", {}, "worse than chance"),
         ("(float[N, 3] x) => (float[N, 3] z)", "z = Softmax(x)", {"classes": [1, 2, 0]}, "worse than chance"),

@@ -5,8 +5,7 @@ from pathlib import Path
 import pytest
 
 from nightround.errors import NightroundError
-from nightround_models import recipe as keys
-from nightround_models.recipe import Recipe, read_recipe
+from nightround_models.recipe import Recipe, keys, read_recipe
 
 PAGE = (Path(__file__).parents[2] / "docs/formats/recipe.md").read_text()
 SECTIONS = {

@@ -67,6 +67,16 @@ class Manifest(Spec):
         return self.digest[:4].upper()
 
     @property
+    def closed(self) -> bool:
+        """The certified model is not in the bundle, so its answers are known only from the application."""
+        return not self.certified.file
+
+    @property
+    def models(self) -> tuple[ModelSpec, ...]:
+        """Those that the bundle holds."""
+        return self.verifiers if self.closed else (self.certified, *self.verifiers)
+
+    @property
     def channels(self) -> list[str | int]:
         return channel_names(self.inputs)
 

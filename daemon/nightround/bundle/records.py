@@ -53,11 +53,17 @@ def blocks(inputs: Inputs) -> Iterator[tuple[Ints | slice, dict[str, Array]]]:
 
 def map_blocks(function: Callable[[dict[str, Array]], Floats], inputs: Inputs) -> Floats:
     """Apply a function of rectangular blocks to all records, keeping their order."""
-    parts = [(rows, function(block)) for rows, block in blocks(inputs)]
-    result = np.empty((count(inputs), *parts[0][1].shape[1:]))
-    for rows, part in parts:
-        result[rows] = part
-    return result
+    return map_blocks_to_many(lambda block: [np.asarray(function(block), float)], inputs)[0]
+
+
+def map_blocks_to_many(function: Callable[[dict[str, Array]], list[Floats]], inputs: Inputs) -> list[Floats]:
+    results: list[Floats] = []
+    for rows, block in blocks(inputs):
+        parts = function(block)
+        results = results or [np.empty((count(inputs), *part.shape[1:]), part.dtype) for part in parts]
+        for result, part in zip(results, parts, strict=True):
+            result[rows] = part
+    return results
 
 
 def _records_per_block(inputs: Inputs, row: int) -> int:

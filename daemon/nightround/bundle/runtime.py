@@ -1,12 +1,12 @@
 """Runs ONNX models. This is the only module that imports onnxruntime."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from nightround.bundle import records
+from nightround.bundle import categories, records
 from nightround.bundle.outputs import canonical
 from nightround.bundle.records import Inputs
 from nightround.bundle.specs import ModelSpec, OutputSpec
@@ -33,15 +33,17 @@ NUMPY_NAMES = {"float": "float32", "double": "float64"}
 
 
 def open_session(model: bytes) -> Any:
-    """Loading from bytes means that what was hashed is what runs: external weights fail to load."""
+    """Loading from bytes means that what was hashed is what runs. `build` packs the weights in."""
     options = onnxruntime.SessionOptions()
     options.log_severity_level = FATAL_ONLY
     options.intra_op_num_threads = 1  # no pool of spinning threads beside the clinical application
     options.inter_op_num_threads = 1
     options.add_session_config_entry("session.use_env_allocators", "1")
-    return onnxruntime.InferenceSession(
+    session = onnxruntime.InferenceSession(
         model, options, providers=["CPUExecutionProvider"], enable_fallback=False
     )
+    session._model_bytes = None  # kept only to load again with another provider, and as large as the weights
+    return session
 
 
 def numpy_dtype(onnx_type: str) -> str:
@@ -61,46 +63,54 @@ class Model:
         self._spec = spec
         self._outputs = outputs
         self._dtypes = {node.name: numpy_dtype(node.type) for node in self._session.get_inputs()}
+        self.tensors = {node.name for node in self._session.get_outputs()}
 
     def __call__(self, inputs: Inputs) -> dict[str, Floats]:
         return self.predict(inputs)[0]
 
     def predict(self, inputs: Inputs, embedding: str | None = None) -> tuple[dict[str, Floats], Floats]:
         """The predictions and, from the same run, the named tensor as (records, features)."""
-        joined = records.map_blocks(lambda block: self._run_block(block, embedding), inputs)
-        *predictions, embedded = np.split(joined, np.cumsum([output.width for output in self._outputs]), 1)
+        *predictions, embedded = records.map_blocks_to_many(lambda block: self._run(block, embedding), inputs)
         return {out.name: part for out, part in zip(self._outputs, predictions, strict=True)}, embedded
 
-    def _run_block(self, block: Inputs, embedding: str | None) -> Floats:
-        if not self._spec.one_at_a_time:
-            return self._run(block, embedding)
-        singles = (records.take(block, slice(row, row + 1)) for row in range(records.count(block)))
-        return np.vstack([self._run(single, embedding) for single in singles])
-
-    def _run(self, block: Inputs, embedding: str | None) -> Floats:
-        feed = {
-            theirs: as_fed(block[ours], self._dtypes[theirs], self._spec.shapes.get(theirs))
-            for theirs, ours in self._spec.inputs.items()
-        }
+    def _run(self, block: Inputs, embedding: str | None) -> list[Floats]:
+        count = records.count(block)
+        if self._spec.one_at_a_time and count > 1:
+            singles = [self._run(records.take(block, slice(at, at + 1)), embedding) for at in range(count)]
+            return [np.concatenate(parts) for parts in zip(*singles, strict=True)]
         sources = [self._spec.outputs[output.name] for output in self._outputs]
         tensors = [source.tensor for source in sources] + ([embedding] if embedding else [])
-        results = self._session.run(tensors, feed)
-        count = records.count(block)
-        columns = [
+        results = self._session.run(tensors, feed(block, self._spec, self._dtypes))
+        predictions = [
             canonical(as_array(raw, source.keys).reshape(count, -1), source, output)
             for raw, source, output in zip(results, sources, self._outputs, strict=False)
         ]
-        return np.hstack(columns + ([results[-1].reshape(count, -1)] if embedding else []))
+        return [
+            *predictions,
+            results[-1].reshape(count, -1).astype(float) if embedding else np.empty((count, 0)),
+        ]
 
 
-def as_fed(block: Array, dtype: str, shape: tuple[int, ...] | None) -> Array:
-    """A block in a model's own type and shape. An integer input saturates, as its sensor would."""
+def feed(block: Inputs, spec: ModelSpec, dtypes: Mapping[str, str]) -> dict[str, Array]:
+    """A block under a model's own names, in its own types and shapes."""
+    fed = {}
+    for theirs, ours in spec.inputs.items():
+        if known := spec.categories.get(theirs):
+            columns = block[ours].reshape(len(block[ours]), -1).T
+            array = np.column_stack(list(map(categories.decode, columns, known))).reshape(block[ours].shape)
+        else:
+            array = as_fed(block[ours], dtypes[theirs])
+        fed[theirs] = array.reshape(spec.shapes.get(theirs, array.shape))
+    return fed
+
+
+def as_fed(block: Array, dtype: str, shape: tuple[int, ...] | None = None) -> Array:
+    """An integer input saturates, as its sensor would."""
     if np.dtype(dtype).kind in "iu" and not np.can_cast(block.dtype, dtype):
         limits = np.iinfo(dtype)
         block = np.clip(np.rint(np.nan_to_num(block.astype(float))), limits.min, limits.max)
     with np.errstate(all="ignore"):
-        fed = np.ascontiguousarray(block, dtype)
-    return fed if shape is None else fed.reshape(shape)
+        return np.ascontiguousarray(block, dtype).reshape(shape or block.shape)
 
 
 def as_array(raw: Any, keys: Sequence[str]) -> Array:

@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from nightround.bundle.categories import Categories
 from nightround.tasks import TASKS, Activation, Task, names
 from nightround.tasks.names import match_names
 
@@ -67,20 +68,25 @@ class OutputSource(Spec):
     """The tensor's column for each of our classes, where the order differs."""
     keys: tuple[str, ...] = ()
     """For a ZipMap: its keys, as text, in the order of the tensor's columns."""
+    decisions: bool = False
+    """The tensor holds the answer as a label would, with no probabilities."""
     channels_last: bool = False
     """For masks: the tensor's last axis is that of the structures."""
 
 
 class ModelSpec(Spec):
     file: str
+    """Empty for a closed model."""
     inputs: dict[str, str]
     """Our input's name for each of the model's own."""
     outputs: dict[str, OutputSource]
     """By our output's name."""
     one_at_a_time: bool = False
-    """The export has a fixed batch of one."""
+    """The export has a fixed batch of one, or a record's answer would depend on the others in its batch."""
     shapes: dict[str, tuple[int, ...]] = {}
     """By the model's own input name: the shape to feed, where it is not ours behind a batch axis."""
+    categories: dict[str, Categories] = {}
+    """By the model's own input name, where it takes text."""
 
 
 class Columns(Spec):
@@ -90,6 +96,10 @@ class Columns(Spec):
     """A table's columns, in the order in which they fill the model's inputs."""
     labels: dict[str, tuple[str, ...]] = {}
     """By output name."""
+    answers: dict[str, tuple[str, ...]] = {}
+    """By output name, where files hold what the deployed model answered."""
+    categories: dict[str, Categories] = {}
+    """By input name, where it holds text."""
     session: str = "session"
     subject: str = "subject"
     site: str = "site"
@@ -102,4 +112,5 @@ class Columns(Spec):
     def roles(self) -> tuple[str, ...]:
         """The names of all that is not an input."""
         labels = [name for names in self.labels.values() for name in names] or ["y"]
-        return (*labels, self.session, self.subject, self.site, self.group, self.lengths)
+        answers = [name for names in self.answers.values() for name in names]
+        return (*labels, *answers, self.session, self.subject, self.site, self.group, self.lengths)

@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nightround.bundle import categories
 from nightround.bundle.inputs import InputSpec
 from nightround.bundle.manifest import Manifest
 from nightround.bundle.outputs import canonical
 from nightround.bundle.specs import OutputSource, OutputSpec
+from nightround.scoring import forms
 from nightround.stats.arrays import Array, Floats
 from nightround.tables import is_missing
 from nightround.tasks.names import match_names
@@ -16,6 +18,11 @@ from nightround.vocabulary import Cause
 from nightround_client.protocol import Values
 
 NO_GROUP = -1
+WRONG_FORM = (
+    ValueError,
+    LookupError,
+    TypeError,
+)  # caught without a look at the text, which could quote a value
 
 
 class Session(NamedTuple):
@@ -33,22 +40,29 @@ class Admitted(NamedTuple):
     outputs: list[list[Floats]]
 
 
-def admit(session: Session, manifest: Manifest) -> Admitted | Cause:
-    """Errors are caught without a look at their text, which could quote a value."""
+class Refused(NamedTuple):
+    cause: Cause
+    complaint: str = ""
+    """What was expected and what came. It holds nothing of the patient."""
+
+
+def admit(session: Session, manifest: Manifest) -> Admitted | Refused:
     if not session.records:
-        return Cause.EMPTY
+        return Refused(Cause.EMPTY)
     group = group_index(session.group, manifest)
     if group is None:
-        return Cause.UNKNOWN_GROUP
-    try:
-        inputs = [_inputs(given, manifest.inputs) for given, _ in session.records]
-    except (ValueError, LookupError, TypeError):
-        return Cause.WRONG_INPUT
-    try:
-        outputs = [_outputs(given, manifest) for _, given in session.records]
-    except (ValueError, LookupError, TypeError):
-        return Cause.WRONG_OUTPUT
-    return Admitted(group, inputs, outputs)
+        return Refused(Cause.UNKNOWN_GROUP)
+    admitted = Admitted(group, [], [])
+    for given_input, given_output in session.records:
+        try:
+            admitted.inputs.append(_inputs(given_input, manifest))
+        except WRONG_FORM:
+            return Refused(Cause.WRONG_INPUT, forms.wrong_input(given_input, manifest))
+        try:
+            admitted.outputs.append(_outputs(given_output, manifest))
+        except WRONG_FORM:
+            return Refused(Cause.WRONG_OUTPUT, forms.wrong_output(given_output, manifest))
+    return admitted
 
 
 def group_index(name: str | None, manifest: Manifest) -> int | None:
@@ -60,21 +74,33 @@ def group_index(name: str | None, manifest: Manifest) -> int | None:
     return match_names([name], manifest.groups).get(name, NO_GROUP if is_missing(name) else None)
 
 
-def _inputs(given: Values, specs: Sequence[InputSpec]) -> list[Array]:
-    if len(specs) > 1:
-        parts = [given[spec.name] for spec in specs] if isinstance(given, dict) else list(given.reshape(-1))
-        return [_fitted(part, spec) for part, spec in zip(parts, specs, strict=True)]
-    (spec,) = specs
-    if not isinstance(given, dict):
-        return [_fitted(given, spec)]
-    if spec.name in given or not spec.channel_names:
-        return [_fitted(_named_or_only(given, spec.name), spec)]
-    channels = [np.asarray(given[name]) for name in spec.channel_names]
-    return [_fitted(np.stack(channels, spec.channel_axis or 0), spec)]
+def _inputs(given: Values, manifest: Manifest) -> list[Array]:
+    specs, known = manifest.inputs, manifest.columns.categories
+    parts: list[object]
+    if isinstance(given, dict):
+        parts = [_input(given, spec, known.get(spec.name), alone=len(specs) == 1) for spec in specs]
+    else:
+        parts = list(given.reshape(-1)) if len(specs) > 1 else [given]
+    return [_fitted(part, spec, known.get(spec.name)) for part, spec in zip(parts, specs, strict=True)]
 
 
-def _fitted(given: object, spec: InputSpec) -> Array:
-    array = spec.conform(_numbers(given))
+def _input(
+    given: dict[str, Array | dict[str, Array]],
+    spec: InputSpec,
+    known: categories.Categories | None,
+    alone: bool,
+) -> object:
+    """By its own name, or else a channel at a time."""
+    if spec.name in given:
+        return given[spec.name]
+    if alone and len(given) == 1:
+        return next(iter(given.values()))
+    channels = [np.asarray(given[name], object if known else None) for name in spec.channel_names]
+    return np.stack(channels, spec.channel_axis or 0)
+
+
+def _fitted(given: object, spec: InputSpec, known: categories.Categories | None) -> Array:
+    array = spec.conform(_coded(given, known) if known else _numbers(given))
     if array is None:
         raise ValueError("another shape")
     if array.dtype == spec.dtype:
@@ -86,31 +112,38 @@ def _fitted(given: object, spec: InputSpec) -> Array:
     return converted
 
 
+def _coded(given: object, known: categories.Categories) -> Array:
+    array = np.asarray(given)
+    values = [
+        categories.encode(np.asarray(value), texts) if texts else float(value)
+        for value, texts in zip(array.flat, known, strict=True)
+    ]
+    return np.reshape(values, array.shape)
+
+
 def _outputs(given: Values, manifest: Manifest) -> list[Floats]:
-    outputs = []
-    for spec in manifest.outputs:
-        source = manifest.certified.outputs[spec.name]
-        raw = _output(given, source, spec, alone=len(manifest.outputs) == 1)
-        outputs.append(canonical(raw.reshape(1, -1), source, spec)[0])
-    return outputs
+    sources = manifest.certified.outputs
+    one_tensor = len({source.tensor for source in sources.values()}) == 1
+    return [
+        canonical(
+            _output(given, sources[spec.name], spec, one_tensor).reshape(1, -1), sources[spec.name], spec
+        )[0]
+        for spec in manifest.outputs
+    ]
 
 
-def _output(given: Values, source: OutputSource, spec: OutputSpec, alone: bool) -> Array:
+def _output(given: Values, source: OutputSource, spec: OutputSpec, one_tensor: bool) -> Array:
     found: object = given
-    if isinstance(given, dict) and (spec.name in given or source.tensor in given):
-        found = given[spec.name if spec.name in given else source.tensor]
-    elif not alone:
-        raise LookupError("a model with several outputs needs them by name")
-    if not isinstance(found, dict):
-        return _numbers(found)
-    if len(found) == 1:
-        return _numbers(*found.values())
-    by_class = {column: found[key] for key, column in spec.task.class_indices(found).items()}
-    return _numbers([by_class[column] for column in np.argsort(source.columns or range(spec.width))])
-
-
-def _named_or_only(given: dict[str, Array | dict[str, Array]], name: str) -> object:
-    return given[name] if len(given) != 1 else next(iter(given.values()))
+    by_name = isinstance(given, dict) and spec.name in given
+    if isinstance(given, dict) and (by_name or source.tensor in given):
+        found = given[spec.name if by_name else source.tensor]
+    elif not one_tensor:
+        raise LookupError("outputs from several tensors are needed by name")
+    if isinstance(found, dict) and len(found) > 1:
+        by_class = {column: found[key] for key, column in spec.task.class_indices(found).items()}
+        return _numbers([by_class[column] for column in np.argsort(source.columns or range(spec.width))])
+    array = np.asarray(next(iter(found.values())) if isinstance(found, dict) else found)
+    return array if source.decisions else _numbers(array)
 
 
 def _numbers(given: object) -> Array:

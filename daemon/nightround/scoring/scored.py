@@ -22,6 +22,8 @@ class Scored:
     group: Ints
     scores: Scores | None
     """A row for each verified session, if there is any."""
+    complaint: str = ""
+    """What was expected and what came, for a session that had the wrong form."""
 
     def __len__(self) -> int:
         return len(self.fate)

@@ -1,6 +1,7 @@
 """Scores sessions with the bundle's models. On the device, this runs in the worker process alone."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,9 +9,9 @@ from nightround.bundle import known_answers, records
 from nightround.bundle.channels import channel_statistics
 from nightround.bundle.ensemble import Answers, Ensemble
 from nightround.bundle.load import Bundle
-from nightround.bundle.outputs import well_formed
 from nightround.bundle.records import Inputs
-from nightround.scoring.admission import NO_GROUP, Admitted, Session, admit
+from nightround.scoring import forms
+from nightround.scoring.admission import NO_GROUP, Admitted, Refused, Session, admit
 from nightround.scoring.records import Findings, score_records, sudo_values
 from nightround.scoring.scored import CAUSES, NO_CHANNEL, VERIFIED, Scored
 from nightround.stats.arrays import Array, Bools, Floats, Ints
@@ -32,11 +33,16 @@ class Scorer:
     def score_sessions(self, sessions: Sequence[Session]) -> Scored:
         """For sessions as the application sent them. Whatever is wrong with one, the others are scored."""
         verdicts = [admit(session, self._manifest) for session in sessions]
-        fate = np.array([CAUSES.index(each) if isinstance(each, Cause) else VERIFIED for each in verdicts])
+        fate = np.array(
+            [CAUSES.index(each.cause) if isinstance(each, Refused) else VERIFIED for each in verdicts]
+        )
         group = np.array([each.group if isinstance(each, Admitted) else NO_GROUP for each in verdicts])
         admitted = [each for each in verdicts if isinstance(each, Admitted)]
+        complaint = next(
+            (each.complaint for each in verdicts if isinstance(each, Refused) and each.complaint), ""
+        )
         if not admitted:
-            return Scored(fate, np.full(len(fate), NO_CHANNEL), group, None)
+            return Scored(fate, np.full(len(fate), NO_CHANNEL), group, None, complaint)
         inputs = {
             spec.name: records.stack([record[index] for each in admitted for record in each.inputs])
             for index, spec in enumerate(self._manifest.inputs)
@@ -46,12 +52,16 @@ class Scorer:
             for index in range(len(self._manifest.outputs))
         ]
         session = np.repeat(np.flatnonzero(fate == VERIFIED), [len(each.inputs) for each in admitted])
-        return self.score(inputs, session, group, fate, reported)
+        scored = self.score(inputs, session, group, fate, reported)
+        if not complaint and CAUSES.index(Cause.WRONG_OUTPUT) in scored.fate:
+            complaint = f"{forms.expected_output(self._manifest)}, but got other values in that shape."
+        return replace(scored, complaint=complaint)
 
     def score(
         self, inputs: Inputs, session: Ints, group: Ints, fate: Ints, reported: list[Floats] | None = None
     ) -> Scored:
-        """`session` indexes `group` and `fate`. `reported` defaults to the certified model's answers."""
+        """`session` indexes `group` and `fate`. Only a closed model needs `reported`, its answers."""
+        assert reported or not self._manifest.closed
         fate, faulty_channel = fate.copy(), np.full(len(fate), NO_CHANNEL)
 
         def drop(rows: Array, cause: Cause) -> None:
@@ -69,11 +79,11 @@ class Scorer:
         while len(rows := np.flatnonzero(fate[session] == VERIFIED)):
             chosen = slice(None) if len(rows) == len(session) else rows
             usable = records.take(inputs, chosen)
-            if answers := self._usable_answers(usable):
-                told = [output[chosen] for output in reported] if reported else answers.certified
-                scores = self._scores(usable, answers, told, channel_stats[chosen])
+            told = _rows_of(reported, chosen)
+            if answers := self._usable_answers(usable, told):
+                scores = self._scores(usable, answers, told or answers.certified, channel_stats[chosen])
                 return Scored(fate, faulty_channel, group, scores.by_session(session[chosen]))
-            drop(rows[self._failing(usable, session[chosen])], Cause.MODEL_FAILED)
+            drop(rows[self._failing(usable, told, session[chosen])], Cause.MODEL_FAILED)
         return Scored(fate, faulty_channel, group, None)
 
     def findings(
@@ -92,25 +102,32 @@ class Scorer:
                 self.findings(inputs, answers, reported, channel_stats), self._manifest, self._scales
             )
 
-    def _usable_answers(self, inputs: Inputs) -> Answers | None:
+    def _usable_answers(self, inputs: Inputs, reported: list[Floats] | None) -> Answers | None:
         try:
-            answers = self.ensemble.ask(inputs)
+            answers = self.ensemble.ask(inputs, reported if self._manifest.closed else None)
         except Exception:  # onnxruntime's errors share no narrower base, and their text can quote an input
             return None
         every_model = [answers.certified, *zip(*answers.verifiers, strict=True)]
         return answers if all(self._well_formed(outputs).all() for outputs in every_model) else None
 
-    def _failing(self, inputs: Inputs, session: Ints) -> Bools:
+    def _failing(self, inputs: Inputs, reported: list[Floats] | None, session: Ints) -> Bools:
         """Of records that fail together, those whose session fails alone. Found by halving."""
         numbers = np.unique(session)
         failing = np.zeros(len(session), bool)
         if len(numbers) > 1:
             first_half = session < numbers[len(numbers) // 2]
             for half in (first_half, ~first_half):
-                if not self._usable_answers(part := records.take(inputs, half)):
-                    failing[half] = self._failing(part, session[half])
+                part, told = records.take(inputs, half), _rows_of(reported, half)
+                if not self._usable_answers(part, told):
+                    failing[half] = self._failing(part, told, session[half])
         return failing if failing.any() else ~failing
 
     def _well_formed(self, outputs: Sequence[Floats]) -> Bools:
-        checks = [well_formed(each, spec) for each, spec in zip(outputs, self._manifest.outputs, strict=True)]
+        checks = [
+            spec.task.well_formed(each) for each, spec in zip(outputs, self._manifest.outputs, strict=True)
+        ]
         return np.asarray(np.all(checks, axis=0))
+
+
+def _rows_of(outputs: list[Floats] | None, rows: Array | slice) -> list[Floats] | None:
+    return outputs and [output[rows] for output in outputs]

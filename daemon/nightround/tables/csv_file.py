@@ -7,12 +7,13 @@ import sys
 import zlib
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import IO
+from typing import IO, cast
 
-from nightround.errors import NightroundError
+from nightround.errors import NightroundError, cannot_read
 from nightround.tables.table import Table, fold
 
 MAX_BYTES = 512 * 2**20  # unpacked; 100,000 rows of 20 full-precision numbers take 40 MB
@@ -36,58 +37,61 @@ def read_table(
     With `private`, no message quotes anything from the file.
     With `lenient`, short rows are padded, and long ones go to `Table.skipped` instead of stopping the read.
     """
-    name, data = _read_bytes(source, max_bytes)
-    try:
-        layouts = [_Layout.guess(data, separator, wanted) for separator in SEPARATORS]
-        layout = max(layouts, key=lambda layout: layout.evidence)
-        if not layout.header:
-            raise NightroundError(f"{name} is empty. It needs a header row and rows of values.")
-        if len(layout.header) > MAX_COLUMNS:
-            raise NightroundError(f"{name} has more than {MAX_COLUMNS:,} columns. Use an .npz file.")
-        return _read_body(name, data, layout, private, lenient)
-    except UnicodeDecodeError:
-        raise NightroundError(f'{name} is not UTF-8 text. Save it as "CSV UTF-8".') from None
-    except _BrokenRowError as error:
-        raise NightroundError(
-            f"{name}, line {error}: a quotation mark is out of place or never closed, "
-            f"or a cell has over {csv.field_size_limit():,} characters. Correct that line."
-        ) from None
-
-
-def _read_bytes(source: Path | str | IO[bytes], max_bytes: int) -> tuple[str, bytes]:
     if isinstance(source, Path | str) and str(source) != "-":
-        name = str(source)
-        try:
-            with gzip.open(name) if name.lower().endswith(".gz") else Path(name).open("rb") as stream:
-                data = stream.read(max_bytes + 1)
-        except (gzip.BadGzipFile, EOFError, zlib.error):
-            raise NightroundError(f"{name} is damaged, or is not a gzip file. Copy it again.") from None
-        except OSError as error:
-            raise NightroundError(f"Cannot read {name}: {error.strerror}. Check the path.") from None
+        with opened(Path(source)) as stream:
+            name, data = str(source), stream.read(max_bytes + 1)
     else:
-        name = "The input"
-        data = (sys.stdin.buffer if isinstance(source, Path | str) else source).read(max_bytes + 1)
+        stream = sys.stdin.buffer if isinstance(source, Path | str) else source
+        name, data = "The input", stream.read(max_bytes + 1)
     if len(data) > max_bytes:
-        raise NightroundError(f"{name} is larger than {max_bytes / 2**20:g} MB. Split it into parts.")
-    return name, data
+        raise too_large(name, max_bytes)
+    return read_body(name, data, find_header(name, data, wanted), private=private, lenient=lenient)
 
 
-class _BrokenRowError(Exception):
-    """Its argument is the line on which the row starts."""
+@contextmanager
+def opened(path: Path) -> Iterator[IO[bytes]]:
+    try:
+        with cast(IO[bytes], gzip.open(path)) if path.suffix.lower() == ".gz" else path.open("rb") as stream:
+            yield stream
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise NightroundError(f"{path} is damaged, or is not a gzip file. Copy it again.") from None
+    except OSError as error:
+        raise cannot_read(path, error) from None
 
 
-def _filled_rows(data: bytes, separator: str, *, strict: bool) -> Iterator[tuple[int, list[str]]]:
+def too_large(name: str, max_bytes: int) -> NightroundError:
+    return NightroundError(f"{name} is larger than {max_bytes / 2**20:g} MB. Split it into parts.")
+
+
+def find_header(name: str, data: bytes, wanted: Collection[str]) -> "Header":
+    guesses = [Header.guess(name, data, separator, wanted) for separator in SEPARATORS]
+    header = max(guesses, key=lambda guess: guess.evidence)
+    if not header.names:
+        raise NightroundError(f"{name} is empty. It needs a header row and rows of values.")
+    if len(header.names) > MAX_COLUMNS:
+        raise NightroundError(f"{name} has more than {MAX_COLUMNS:,} columns. Use an .npz file.")
+    return header
+
+
+def _filled_rows(
+    name: str, data: bytes, separator: str, *, strict: bool, lines_before: int = 0
+) -> Iterator[tuple[int, list[str]]]:
     text = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig", newline="")
     reader = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=strict)
-    line = 1
+    line = lines_before + 1
     try:
         for row in reader:
             if any(map(str.strip, row)):
                 yield line, row
-            line = reader.line_num + 1
+            line = lines_before + reader.line_num + 1
+    except UnicodeDecodeError:
+        raise NightroundError(f'{name} is not UTF-8 text. Save it as "CSV UTF-8".') from None
     except csv.Error:
         if strict:
-            raise _BrokenRowError(line) from None
+            raise NightroundError(
+                f"{name}, line {line}: a quotation mark is out of place or never closed, "
+                f"or a cell has over {csv.field_size_limit():,} characters. Correct that line."
+            ) from None
 
 
 def _trimmed(row: list[str]) -> list[str]:
@@ -98,17 +102,17 @@ def _trimmed(row: list[str]) -> list[str]:
 
 
 @dataclass(frozen=True)
-class _Layout:
+class Header:
     """Where the header is if `separator` is the right one, and how much speaks for that."""
 
     separator: str
     line: int = 0
-    header: Sequence[str] = ()
+    names: Sequence[str] = ()
     evidence: tuple[int, ...] = ()
 
     @classmethod
-    def guess(cls, data: bytes, separator: str, wanted: Collection[str]) -> "_Layout":
-        top = dict(islice(_filled_rows(data, separator, strict=False), HEADER_WITHIN_ROWS))
+    def guess(cls, name: str, data: bytes, separator: str, wanted: Collection[str]) -> "Header":
+        top = dict(islice(_filled_rows(name, data, separator, strict=False), HEADER_WITHIN_ROWS))
         if not top:
             return cls(separator)
         rows = {line: _trimmed(row) for line, row in top.items()}
@@ -122,12 +126,21 @@ class _Layout:
         return cls(separator, first, rows[first], (known[first], is_table, alike, len(rows[first])))
 
 
-def _read_body(name: str, data: bytes, layout: _Layout, private: bool, lenient: bool) -> Table:
+def read_body(
+    name: str,
+    data: bytes,
+    header: Header,
+    lines_before: int = 0,
+    *,
+    private: bool = False,
+    lenient: bool = False,
+) -> Table:
+    """`data` may be a later part of the file, with `lines_before` lines above it."""
     rows: list[list[str]] = []
     lines, skipped = [], {}
-    header, width = layout.header, len(layout.header)
-    for line, row in _filled_rows(data, layout.separator, strict=True):
-        if line <= layout.line or (row[0].strip() == header[0] and _trimmed(row) == header):
+    names, width = header.names, len(header.names)
+    for line, row in _filled_rows(name, data, header.separator, strict=True, lines_before=lines_before):
+        if line <= header.line or (row[0].strip() == names[0] and _trimmed(row) == names):
             continue  # files that were joined end to end repeat their header
         if not rows and not "".join(row).strip("- "):
             continue  # dashes under the header are a rule, or stand where units would
@@ -135,8 +148,8 @@ def _read_body(name: str, data: bytes, layout: _Layout, private: bool, lenient: 
             row += [""] * (width - len(row))
         if len(row) < width or any(map(str.strip, row[width:])):
             problem = (
-                f"it has {len(row)} cells where the header on line {layout.line} has {width}. "
-                f"Give it one cell per column, in quotation marks if the cell holds {layout.separator!r}."
+                f"it has {len(row)} cells where the header on line {header.line} has {width}. "
+                f"Give it one cell per column, in quotation marks if the cell holds {header.separator!r}."
             )
             if not lenient:
                 raise NightroundError(f"{name}, line {line}: {problem}")
@@ -150,7 +163,7 @@ def _read_body(name: str, data: bytes, layout: _Layout, private: bool, lenient: 
             raise NightroundError(f"{name}, line {lines[-1]}, the last row: {problem}")
         skipped[lines.pop()] = problem
         rows.pop()
-    return Table(name, header, rows, lines, skipped, layout.separator, private)
+    return Table(name, names, rows, lines, skipped, header.separator, private)
 
 
 def _ends_in_a_summary(rows: Sequence[Sequence[str]]) -> bool:

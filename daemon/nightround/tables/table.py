@@ -1,6 +1,7 @@
 """A table in memory, with its columns found by name."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -20,7 +21,7 @@ _SPACING = re.compile(r"^#\s|[\s_\-]+")  # np.savetxt starts its header with "# 
 
 def fold(name: str) -> str:
     """What is left of a name when case and spacing do not count."""
-    return _SPACING.sub("", name.casefold())
+    return _SPACING.sub("", unicodedata.normalize("NFC", name.casefold()))
 
 
 @dataclass(frozen=True, repr=False)
@@ -46,7 +47,7 @@ class Table:
         return fold(name) in self._positions
 
     def text(self, name: str) -> list[str]:
-        position = self._position(name)
+        position = self.position(name)
         return [row[position].strip() for row in self.rows]
 
     def numbers(self, name: str) -> "Floats":
@@ -63,7 +64,7 @@ class Table:
         """Several columns as (rows, names), like `numbers` but several times faster where they are plain."""
         import numpy as np
 
-        positions = list(map(self._position, names))
+        positions = list(map(self.position, names))
         mark = "." if self.separator == "," else self._decimal_mark_elsewhere
         if mark and self.rows and len(names) > 1:
             pick = itemgetter(*positions)
@@ -74,7 +75,7 @@ class Table:
 
     def error(self, row: int, name: str, problem: str) -> NightroundError:
         """An error about one cell. `problem` continues the sentence: "is not a number. Correct it." """
-        cell = "the value" if self.private else repr(self.rows[row][self._position(name)].strip()[:60])
+        cell = "the value" if self.private else repr(self.rows[row][self.position(name)].strip()[:60])
         return NightroundError(f"{self.source}, line {self.lines[row]}, column {name!r}: {cell} {problem}")
 
     @cached_property
@@ -85,7 +86,7 @@ class Table:
                 positions.setdefault(fold(name), []).append(position)
         return positions
 
-    def _position(self, name: str) -> int:
+    def position(self, name: str) -> int:
         alike = self._positions.get(fold(name), [])
         matches = [position for position in alike if self.header[position] == name] or alike
         if len(matches) > 1:

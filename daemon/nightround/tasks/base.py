@@ -15,6 +15,7 @@ from nightround.tasks.names import match_names
 Activation = Literal["none", "softmax", "sigmoid"]
 
 RANGE_SLACK = 1e-3  # by which rounding may carry a probability past 0 or 1
+ROUNDING_MARGIN = 0.02
 
 
 class LabelError(ValueError):
@@ -107,10 +108,13 @@ class Task(ABC):
 
     def well_formed(self, predictions: Floats) -> Bools:
         """Per record: finite, and probabilities where the task calls for them."""
-        if not self.probabilities:
-            return np.asarray(np.isfinite(predictions).all(axis=-1))
-        lowest, highest = predictions.min(axis=-1), predictions.max(axis=-1)
-        return np.asarray((lowest >= -RANGE_SLACK) & (highest <= 1 + RANGE_SLACK))
+        if self.probabilities:
+            fine = (predictions >= -RANGE_SLACK) & (predictions <= 1 + RANGE_SLACK)
+        else:
+            fine = np.isfinite(predictions)
+        return (
+            np.ones(fine.shape[:-1], bool) if fine.all() else np.asarray(fine.all(axis=-1))
+        )  # the first is faster
 
     def parse_labels(self, given: Array) -> Array:
         """Labels from numbers or text with a row per record. Raises LabelError."""
@@ -157,6 +161,14 @@ class Task(ABC):
     def deviation(self, one: Floats, other: Floats) -> Floats:
         """Per record, the gap between two runs of one model. A mismatch margin applies to it."""
         return np.asarray(np.abs(one - other).max(axis=-1))
+
+    def mismatch_margin(self, predictions: Floats) -> float:
+        """The `deviation` that half precision or a GPU may cause, for a model with these predictions."""
+        if self.probabilities:
+            return ROUNDING_MARGIN
+        # As large a share of the range as for a probability, plus two steps of half precision.
+        spread, largest = predictions.std(axis=0).max(), np.abs(predictions).max()
+        return float(2 * ROUNDING_MARGIN * spread + 2.0**-9 * largest + 1e-9)
 
     def format_error(self, value: float, tolerance: float | None = None, bare: bool = False) -> str:
         return format_error(value, self.error_unit, tolerance, bare)

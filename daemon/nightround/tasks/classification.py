@@ -29,7 +29,7 @@ class Classification(Task):
 
     def well_formed(self, predictions: Floats) -> Bools:
         with np.errstate(all="ignore"):
-            adds_up = np.abs(predictions.sum(axis=-1) - 1) <= SUM_SLACK
+            adds_up = np.abs(predictions @ np.ones(predictions.shape[-1]) - 1) <= SUM_SLACK
         return np.asarray(super().well_formed(predictions) & adds_up)
 
     def parse_labels(self, given: Array) -> Array:
@@ -56,7 +56,7 @@ class Classification(Task):
 
     def distance(self, one: Floats, other: Floats) -> Floats:
         """Total variation."""
-        return np.asarray(np.abs(one - other).sum(axis=-1) / 2)
+        return np.asarray(np.abs(one - other) @ np.full(one.shape[-1], 0.5))
 
     def disagree(self, one: Floats, other: Floats) -> Bools:
         return np.asarray(self.decide(one) != self.decide(other))

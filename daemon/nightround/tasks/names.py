@@ -7,9 +7,8 @@ from decimal import Decimal
 
 YES_AND_NO = {"yes": "1", "y": "1", "true": "1", "no": "0", "n": "0", "false": "0"}
 
-# 1, 1.0, 1,00 and np.savetxt's 1.000000000000000000e+00, but not 1,000 or 1.000, which may be a thousand.
-_WHOLE = re.compile(r"([+-]?\d{1,300})(?:[.,](?:0{0,2}|0{4,}))?")
-_SCIENTIFIC = re.compile(r"[+-]?\d\.\d{6,30}e[+-]\d\d")
+_WHOLE = re.compile(r"([+-]?\d{1,300})(?:\.0*|,0{0,2})?")  # 1,000 may be a thousand
+_SCIENTIFIC = re.compile(r"[+-]?\d\.\d{1,30}e[+-]\d\d")  # as np.savetxt writes a class
 
 
 def match_names(given: Collection[str], known: Sequence[str]) -> dict[str, int]:

@@ -55,7 +55,7 @@ class Segmentation(Task):
             return self._from_numbers(flat)
         if flat.shape[1] not in (self.width, self.width + self.background * pixels):
             raise LabelError(self.label_form)
-        marked = flat == (255 if flat.max() == 255 else 1)  # as an image editor saves a mask
+        marked = (flat == 1) | (flat == 255)  # as an image editor saves a mask
         self.require(marked | (flat == 0))
         return np.asarray(marked[:, -self.width :])
 

@@ -8,7 +8,7 @@ from nightround.bundle import archive
 from nightround.bundle.ensemble import Ensemble
 from nightround.bundle.known_answers import KnownAnswers
 from nightround.bundle.load import KNOWN_ANSWERS, LABELLED_REFERENCE, STATISTICS, Bundle
-from nightround.bundle.manifest import Advice, Manifest, SudoSpec
+from nightround.bundle.manifest import Advice, Manifest, MetricSpec, SudoSpec
 from nightround.errors import NightroundError
 from nightround_models import intake
 from nightround_models.building import folder
@@ -33,8 +33,9 @@ def build_bundle(recipe: Recipe, out: Path, progress: Callable[[str], None] = la
     progress("Reading the data and trying the models")
     materials = intake.prepare(recipe)
     reference = materials.reference
+    metrics = observed_metrics(materials.outputs, reference.answers, reference)
     models = gather_models(recipe, materials, progress)
-    manifest = _manifest(recipe, materials, models)
+    manifest = _manifest(recipe, materials, models, metrics)
 
     progress("Fitting the error estimate and the alarms to the reference")
     ensemble = Ensemble(manifest, models.files.__getitem__)
@@ -43,7 +44,7 @@ def build_bundle(recipe: Recipe, out: Path, progress: Callable[[str], None] = la
         reference,
         manifest.inputs,
         manifest.outputs,
-        ensemble.certified,
+        models.predict,
         {
             Path(spec.file).stem: model
             for spec, model in zip(models.verifiers, ensemble.verifiers, strict=True)
@@ -71,7 +72,9 @@ def build_bundle(recipe: Recipe, out: Path, progress: Callable[[str], None] = la
     return Built(Bundle.load(out), reference.sessions, [*materials.notes, *findings, *fitted.notes])
 
 
-def _manifest(recipe: Recipe, materials: intake.Materials, models: Models) -> Manifest:
+def _manifest(
+    recipe: Recipe, materials: intake.Materials, models: Models, metrics: tuple[MetricSpec, ...]
+) -> Manifest:
     return Manifest(
         name=recipe.name,
         inputs=materials.inputs,
@@ -79,9 +82,7 @@ def _manifest(recipe: Recipe, materials: intake.Materials, models: Models) -> Ma
         columns=materials.columns,
         certified=models.certified,
         verifiers=models.verifiers,
-        metrics=observed_metrics(
-            materials.outputs, models.predict(materials.reference.inputs), materials.reference
-        ),
+        metrics=metrics,
         groups=recipe.groups,
         pool=recipe.pool,
         sessions_between_false_alarms=recipe.sessions_between_false_alarms,
@@ -99,7 +100,7 @@ def _sudo_spec(recipe: Recipe, materials: intake.Materials) -> SudoSpec | None:
     suitable = [
         output.name
         for output in materials.outputs
-        if output.kind == "classification" or (output.kind == "regression" and output.threshold is not None)
+        if output.task.exclusive or (not output.task.probabilities and output.threshold is not None)
     ]
     if recipe.sudo.output and recipe.sudo.output not in suitable:
         raise NightroundError(

@@ -1,6 +1,20 @@
-"""Reads what the ML engineer brings, ONNX exports and data files, and refuses what does not fit."""
+"""Reads what the ML engineer brings, models and data, and refuses what does not fit."""
 
-from nightround_models.intake.datasets import read_dataset, read_plain
-from nightround_models.intake.materials import GivenModel, Materials, prepare
+from typing import TYPE_CHECKING, Any
 
-__all__ = ["GivenModel", "Materials", "prepare", "read_dataset", "read_plain"]
+from nightround_models.intake.datasets import DataReader, read_dataset, read_plain
+from nightround_models.intake.opening import Data
+
+if TYPE_CHECKING:
+    from nightround_models.intake.materials import GivenModel, Materials, prepare
+
+__all__ = ["Data", "DataReader", "GivenModel", "Materials", "prepare", "read_dataset", "read_plain"]
+
+
+def __getattr__(name: str) -> Any:
+    """`replay` only reads data, and need not wait for the recipe and the model checks to be imported."""
+    if name not in __all__:
+        raise AttributeError(name)
+    from nightround_models.intake import materials
+
+    return getattr(materials, name)

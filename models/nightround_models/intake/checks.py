@@ -3,12 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from hashlib import blake2b
-from pathlib import Path
 
 import numpy as np
 
 from nightround.bundle import records
-from nightround.bundle.outputs import well_formed
 from nightround.bundle.records import Inputs
 from nightround.bundle.specs import OutputSpec
 from nightround.errors import NightroundError
@@ -21,11 +19,13 @@ from nightround_models.intake.sources import not_probabilities
 BEYOND_CHANCE = 5  # standard errors
 FEWEST_OF_A_CLASS = 10
 FEWEST_SUBJECTS = 5
+MOST_VALUES = 4_000_000  # of many large masks, some are enough
+UNLIKE_ERRORS = 5  # times
 COPIED_SHARE = 0.05  # of the reference, beyond the records that are alike by chance
 SPLIT = "Split the data by subject, so that each is in one file."
 
 
-def refuse_infinite(inputs: Inputs, path: Path) -> None:
+def refuse_infinite(inputs: Inputs, path: object) -> None:
     for name, column in inputs.items():
         infinite = np.zeros(len(column), bool)
         for rows, block in records.blocks({name: column}):
@@ -81,7 +81,7 @@ def _fingerprints(inputs: Inputs) -> Iterator[bytes]:
         yield blake2b(b"".join(part.tobytes() for part in parts), digest_size=12).digest()
 
 
-def check_groups(reference: Dataset, groups: Sequence[str], path: Path) -> Iterator[str]:
+def check_groups(reference: Dataset, groups: Sequence[str], path: object) -> Iterator[str]:
     """Refuses a declared group that the reference lacks, and yields a note on those not declared."""
     if not groups:
         return
@@ -103,30 +103,51 @@ def check_groups(reference: Dataset, groups: Sequence[str], path: Path) -> Itera
         )
 
 
-def check_predictions(model: Path, predictions: Floats, labels: Array, spec: OutputSpec, place: str) -> None:
+def check_predictions(model: str, predictions: Floats, labels: Array, spec: OutputSpec, place: str) -> None:
     finite = np.isfinite(predictions).all(axis=1)
     if not finite.all():
         raise NightroundError(
-            f"{model} returns NaN or infinity for {np.count_nonzero(~finite):,} reference records, first for "
-            f"record {finite.argmin() + 1}. If they have missing values, fill those in as the application "
-            "does, or export the imputer with the model."
+            f"The output of {model} is NaN or infinity for {np.count_nonzero(~finite):,} reference records, "
+            f"first for record {finite.argmin() + 1}. If they have missing values, fill those in as the "
+            "application does, or export the imputer with the model."
         )
-    if not well_formed(predictions, spec).all():
+    if not spec.task.well_formed(predictions).all():
         raise not_probabilities(f"The output of {model}", predictions, place)
-    if spec.kind == "classification" and (pair := _swapped_classes(predictions, labels)):
+    if spec.task.exclusive and (pair := _swapped_classes(predictions, labels)):
         one, other = (spec.classes[at] for at in pair)
         raise NightroundError(
-            f"{model} does worse than chance at telling {one!r} from {other!r} on the reference, so its "
-            f"columns seem to be in another order. List `classes` in the model's order {place}, "
-            "and check the order of the inputs."
+            f"The output of {model} does worse than chance at telling {one!r} from {other!r} on the "
+            "reference, so its columns seem to be in another order. List `classes` in the model's order "
+            f"{place}, and check the order of the inputs."
         )
+
+
+def label_notes(predictions: Floats, labels: Array, spec: OutputSpec, place: str) -> Iterator[str]:
+    task = spec.task
+    if task.probabilities:
+        present = np.bincount(labels, minlength=spec.width) > 0 if task.exclusive else labels.any(axis=0)
+        seen = present.reshape(task.parts, -1).any(axis=1)
+        if absent := [name for name, found in zip(task.part_names, seen, strict=True) if not found]:
+            yield (
+                f"The reference has no case of {listed(absent, 8)}, so the estimate may miss errors on such "
+                "patients if they become common. Add some."
+            )
+    elif task.parts > 1 and all(len(values) == 1 for values in spec.tolerances.values()):
+        errors = task.part_losses(predictions, labels).mean(axis=0)
+        if errors.max() > UNLIKE_ERRORS * errors.min():
+            yield (
+                f"One tolerance covers the mean error of {listed(task.part_names, 8)}, whose errors run from "
+                f"{errors.min():.3g} to {errors.max():.3g}. If their units differ, give each an "
+                f"[outputs.NAME] with its `tensor_columns`, in place of the keys {place}."
+            )
 
 
 def beats_a_constant(predictions: Floats, labels: Array, spec: OutputSpec) -> bool:
     """By squared error, or for a classifier by leaning clearly towards the true class."""
-    truth = np.eye(spec.width)[labels] if spec.kind == "classification" else labels
+    step = max(1, labels.size // MOST_VALUES)
+    predictions, truth = predictions[::step], spec.task.targets(labels[::step])
     deviations = truth - truth.mean(axis=0)
-    if spec.kind == "regression":
+    if not spec.task.probabilities:
         return bool(np.square(predictions - truth).sum() < np.square(deviations).sum())
     agreement = (deviations * (predictions - predictions.mean(axis=0))).sum(axis=1)
     return bool(agreement.mean() > 2 * agreement.std() / np.sqrt(len(agreement)))

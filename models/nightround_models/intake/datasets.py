@@ -1,41 +1,114 @@
-"""From a data file to a `Dataset`."""
+"""From a data file to a `Dataset`, whole or a few sessions at a time."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
 from nightround.bundle.inputs import InputSpec
-from nightround.bundle.specs import Columns, OutputSpec
+from nightround.bundle.manifest import Manifest
+from nightround.bundle.specs import Columns, OutputSource, OutputSpec
 from nightround.stats.arrays import Array, Ints
 from nightround.tables import is_missing
 from nightround.tasks.names import match_names
 from nightround_models.dataset import Dataset, number_in_order
-from nightround_models.intake.files import Arrays, DataFile, open_data
+from nightround_models.intake.answers import no_answers, read_answers
+from nightround_models.intake.files import DataFile, is_plain_number
 from nightround_models.intake.inputs import read_inputs, read_lengths, unpadded
-from nightround_models.intake.labels import label_names, no_labels, read_labels
+from nightround_models.intake.labels import all_labels
+from nightround_models.intake.opening import Data, open_data, open_parts
 
 ROUNDED = re.compile(r"\d[.,]\d{1,5}E\+[1-9]\d")  # what Excel makes of twelve digits or more
 
 
+@dataclass(frozen=True)
+class DataReader:
+    """Reads data for a known model. Labels are required, ignored, or (None) read where there are any."""
+
+    inputs: Sequence[InputSpec]
+    outputs: Sequence[OutputSpec]
+    columns: Columns
+    sources: Mapping[str, OutputSource] = field(default_factory=dict)
+    """How the model's answers are decoded. Without these, they are not read."""
+    needs_answers: bool = False
+
+    @classmethod
+    def of(cls, manifest: Manifest) -> "DataReader":
+        return cls(
+            manifest.inputs, manifest.outputs, manifest.columns, manifest.certified.outputs, manifest.closed
+        )
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.columns.inputs, *self.columns.roles, *self.inputs[0].channel_names]
+
+    def read(self, data: Data, labelled: bool | None = None) -> Dataset:
+        return self.read_file(open_data(data, self.names), labelled)
+
+    def read_file(self, file: DataFile, labelled: bool | None) -> Dataset:
+        outputs, columns = self.outputs, self.columns
+        values = read_inputs(file, self.inputs, columns)
+        labels = {} if labelled is False else all_labels(file, outputs, columns, required=bool(labelled))
+        answers = read_answers(file, outputs, self.sources, columns) if self.sources else {}
+        if self.needs_answers and not answers:
+            raise no_answers(
+                file, [name for names in columns.answers.values() for name in names] or ["output"]
+            )
+        return replace(with_identities(file, values, labels, columns), answers=answers)
+
+    def chunks(self, data: Data, labelled: bool | None = None) -> Iterator[Dataset]:
+        """Whole sessions, in the file's order. Memory is bounded if each one's records are together."""
+        if not isinstance(data, Path | str):
+            yield self.read(data, labelled)
+            return
+        session = self._sessions(data)
+        ends = None if session is None else _ends_of_sessions(session)
+        held: list[Dataset] = []
+        start = 0
+        for file in open_parts(data, self.names):
+            part = self.read_file(file, labelled)
+            stop = file.first_row + len(part)
+            if not file.has(self.columns.subject):
+                own = np.arange(file.first_row, stop) if session is None else session[file.first_row : stop]
+                part = replace(part, subject=own)
+            if session is None or ends is None:
+                yield part
+                continue
+            whole = int(ends[np.searchsorted(ends, stop, "right") - 1]) - file.first_row
+            if whole > 0:
+                yield Dataset.join([*held, part[:whole]], session[start : file.first_row + whole])
+                held, start = [], file.first_row + whole
+            if whole < len(part):
+                held.append(part[max(whole, 0) :])
+
+    def _sessions(self, data: Data) -> Ints | None:
+        """Each record's session, from a first pass through the file. None if each record is one."""
+        keys = []
+        for file in open_parts(data, self.names):
+            if not file.has(self.columns.session):
+                return None
+            key = _hashes(_filled(file, self.columns.session))
+            if file.has(self.columns.subject):
+                key += _hashes(_filled(file, self.columns.subject)) * np.uint64(0x9E3779B97F4A7C15)
+            keys.append(key)
+        return number_in_order(np.concatenate(keys))
+
+
 def read_dataset(
-    path: Path | str,
+    data: Data,
     inputs: Sequence[InputSpec],
     outputs: Sequence[OutputSpec],
     columns: Columns,
     labelled: bool | None = None,
 ) -> Dataset:
-    """A file for a known model. Labels are required, ignored, or (None) read where the file has them."""
-    file = open_data(Path(path), [*columns.inputs, *columns.roles, *inputs[0].channel_names])
-    values = read_inputs(file, inputs, columns)
-    labels = {} if labelled is False else all_labels(file, outputs, columns, required=bool(labelled))
-    return with_identities(file, values, labels, columns)
+    return DataReader(inputs, outputs, columns).read(data, labelled)
 
 
-def read_plain(path: Path | str) -> Dataset:
-    """An .npz with no model: the input `x` and the label `y`, as saved. Padding is cut off."""
-    file = Arrays(Path(path))
+def read_plain(data: Data) -> Dataset:
+    """Arrays with no model: the input `x` and the label `y`, as saved. Padding is cut off."""
+    file = open_data(data)
     x, y = file.numbers("x"), file.array("y")
     x = x.reshape(-1, 1) if x.ndim == 1 else x
     if file.has("lengths"):
@@ -43,18 +116,21 @@ def read_plain(path: Path | str) -> Dataset:
     return with_identities(file, {"x": x}, {"y": y}, Columns())
 
 
-def all_labels(
-    file: DataFile, outputs: Sequence[OutputSpec], columns: Columns, required: bool
-) -> dict[str, Array]:
-    labels = {}
-    for output in outputs:
-        if names := label_names(file, output, columns, alone=len(outputs) == 1):
-            labels[output.name] = read_labels(file, names, output)
-        elif required:
-            raise no_labels(file, output, columns, alone=len(outputs) == 1)
-        else:
-            return {}
-    return labels
+def _hashes(identifiers: Array) -> Array:
+    """The same for a number and for its text, since one part of a file may hold only numbers."""
+    if identifiers.dtype.kind in "iu":
+        return identifiers.astype(np.uint64)
+    distinct, index = np.unique(identifiers, return_inverse=True)
+    hashes = [int(text) if is_plain_number(text) else hash(text) for text in distinct.tolist()]
+    return np.asarray(np.array(hashes).astype(np.uint64)[index])
+
+
+def _ends_of_sessions(session: Ints) -> Ints:
+    """Each count of leading records that cuts no session in two, from 0."""
+    last_row = np.zeros(session.max() + 1, np.intp)
+    np.maximum.at(last_row, session, np.arange(len(session)))
+    closed = np.maximum.accumulate(last_row[session]) == np.arange(len(session))
+    return np.concatenate([[0], np.flatnonzero(closed) + 1])
 
 
 def with_identities(

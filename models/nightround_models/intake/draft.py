@@ -12,15 +12,19 @@ import numpy as np
 
 from nightround.bundle.inputs import InputSpec
 from nightround.bundle.specs import Columns
+from nightround.modalities import MODALITIES
 from nightround.tables import fold
+from nightround.tasks import TASKS
 from nightround_models.intake.inputs import describe_shape
+from nightround_models.intake.outputs import USUAL_TOLERANCE
 from nightround_models.intake.survey import FoundOutput, Survey
-from nightround_models.recipe import LONGEST_NAME, MOST_GROUPS
+from nightround_models.recipe.keys import MOST_GROUPS
+from nightround_models.recipe.values import LONGEST_NAME
 
-CLASSIFIER_TOLERANCE = 0.05
 REGRESSION_TOLERANCE = 0.25  # of the error on the reference
 WIDTH = 100
 PAIRING = "CHECK: the model's output that predicts this label."
+LABEL_GUESS = "CHECK: the true outcome, not a model's prediction of it."
 LABEL_ORDER = "CHECK: the true outcomes, in the order of the model's columns."
 
 
@@ -40,11 +44,11 @@ def draft_recipe(survey: Survey, files: Files) -> str:
     """Keys that are only offered are commented out. A comment that starts with CHECK marks a guess."""
     several_outputs, several_inputs = len(survey.outputs) > 1, len(survey.inputs) > 1
     parts = [*_files(survey, files)]
-    parts += [] if several_outputs else _output(survey.outputs[0], alone=True)
+    parts += [] if several_outputs else _output(survey.outputs[0], survey)
     parts += [] if several_inputs else _input(survey.inputs[0])
     parts += _groups(survey)
     for output in survey.outputs if several_outputs else ():
-        parts += [f"[outputs.{_toml(output.name[:LONGEST_NAME])}]", *_output(output, alone=False)]
+        parts += [f"[outputs.{_toml(output.name[:LONGEST_NAME])}]", *_output(output, survey)]
     for spec in survey.inputs if several_inputs else ():
         if offered := _input(spec):
             parts += [f"[inputs.{_toml(spec.name)}]", *offered]
@@ -97,17 +101,22 @@ def _files(survey: Survey, files: Files) -> Iterator[str]:
     yield _key("verifiers", verifiers or ["mine.onnx"], "Your own models of the same task.", not verifiers)
 
 
-def _output(output: FoundOutput, alone: bool) -> list[str]:
+def _output(output: FoundOutput, survey: Survey) -> list[str]:
+    alone = len(survey.outputs) == 1
     paired = alone or fold(output.tensor) == fold(output.name)
     parts = [
-        _key("task", output.kind, '"classification", "multilabel" or "regression".'),
+        _key("task", output.task.name, f"One of {', '.join(TASKS.by_name)}."),
         _key("tensor", output.tensor, "The model's output to watch." if paired else PAIRING),
     ]
+    if output.tensor_columns:
+        parts.append(
+            _key("tensor_columns", output.tensor_columns, "CHECK: its column for this label, from 0.")
+        )
     if not (alone and output.label == ("y",)):
         several = len(output.label) > 1
-        comment = LABEL_ORDER if several else "Where the data files have the true outcome."
+        comment = LABEL_ORDER if several else LABEL_GUESS if survey.labels_guessed else "The true outcome."
         parts.append(_key("label", output.label if several else output.label[0], comment))
-    if output.kind == "regression":
+    if not output.task.probabilities:
         return [
             *parts,
             _key(
@@ -133,10 +142,9 @@ def _output(output: FoundOutput, alone: bool) -> list[str]:
                 not output.classes_guessed,
             )
         )
-    tolerated = (
-        "CHECK: the extra share of wrong answers that your risk file tolerates. This is a placeholder."
-    )
-    parts.append(_key("tolerance", CLASSIFIER_TOLERANCE, tolerated))
+    loss = "loss of Dice" if output.task.spatial else "extra share of wrong answers"
+    tolerated = f"CHECK: the {loss} that your risk file tolerates. This is a placeholder."
+    parts.append(_key("tolerance", USUAL_TOLERANCE, tolerated))
     if output.rarer:
         finding = "CHECK: the finding, to which a threshold and late outcomes refer. This class is the rarer."
         parts.append(_key("positive", output.rarer, finding))
@@ -151,13 +159,22 @@ def _output(output: FoundOutput, alone: bool) -> list[str]:
 
 
 def _input(spec: InputSpec) -> list[str]:
-    if spec.channel_axis is None or spec.channel_names or (count := spec.shape[spec.channel_axis] or 1) == 1:
+    if spec.shape == (1,):
         return []
+    parts = [
+        _key(
+            "modality",
+            spec.modality,
+            f"CHECK: guessed from the records. One of {', '.join(MODALITIES.by_name)}.",
+        )
+    ]
+    if spec.channel_axis is None or spec.channel_names or (count := spec.shape[spec.channel_axis] or 1) == 1:
+        return parts
     comment = (
         f"The input {spec.name!r} takes {spec.dtype} records of shape {describe_shape(spec.shape)}. Name the "
         f"{count} channels along axis {spec.channel_axis}, or the screen names them by index."
     )
-    return [_key("channels", ["first", "second", "..."], comment, offered=True)]
+    return [*parts, _key("channels", ["first", "second", "..."], comment, offered=True)]
 
 
 def _groups(survey: Survey) -> list[str]:

@@ -1,22 +1,25 @@
-"""Settles each input's shape from what the export allows and what the reference holds."""
+"""Settles each input's shape from what the model allows and what the reference holds."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from nightround.bundle.inputs import InputSpec, conformed
 from nightround.bundle.specs import Columns
 from nightround.errors import NightroundError
+from nightround.stats.arrays import Array
 from nightround.tables import fold
-from nightround_models.intake.export import Export, Port
-from nightround_models.intake.files import Arrays, DataFile, Sheet, listed
+from nightround_models.intake.export import TEXT, Port
+from nightround_models.intake.files import DataFile, listed
 from nightround_models.intake.inputs import (
     Shape,
     array_names,
+    counts_up,
     describe_shape,
     lengths_name,
+    read_inputs,
     read_lengths,
     spare_columns,
     table_arrays,
@@ -24,34 +27,55 @@ from nightround_models.intake.inputs import (
     value_names,
     wrong_shape,
 )
+from nightround_models.intake.text import find_categories
 
 if TYPE_CHECKING:  # `replay` imports this package, and has no need of the recipe
     from nightround_models.recipe import InputKeys
 
-SHORTEST_SIGNAL = 64  # a shorter row of values is taken for a table, however many axes wrap it
-
 
 def settle_inputs(
-    export: Export, file: DataFile, columns: Columns, keys: Sequence[InputKeys]
-) -> tuple[tuple[InputSpec, ...], Columns]:
-    """The specs, and `columns` with the names that were found, so that later files are read by name."""
-    names = [port.name for port in export.inputs]
-    if isinstance(file, Arrays) and (arrays := array_names(file, names, columns)):
-        found = [file.numbers(name).shape[1:] for name in arrays]
+    ports: Sequence[Port],
+    file: DataFile,
+    columns: Columns,
+    keys: Sequence[InputKeys],
+    category_lists: Sequence[Sequence[str]] = (),
+) -> tuple[tuple[InputSpec, ...], Columns, dict[str, Array]]:
+    """The specs, `columns` with the names that were found, by which later files are read, and the values."""
+    names = [port.name for port in ports]
+    if arrays := array_names(file, names, columns):
         shapes = [
-            _with_free_axis(port, shape, file, columns, own, names)
-            for port, shape, own in zip(export.inputs, found, keys, strict=True)
+            _with_free_axis(port, file.array(name).shape[1:], file, columns, own, names)
+            for port, name, own in zip(ports, arrays, keys, strict=True)
         ]
     else:
-        if isinstance(file, Sheet):
-            columns = columns.model_copy(update={"inputs": _reference_columns(export, file, columns, keys)})
-        used = columns.inputs if isinstance(file, Sheet) else table_arrays(file, names, columns)
-        shapes = _table_shapes(export, file, len(used))
+        if file.tabular:
+            columns = columns.model_copy(update={"inputs": _reference_columns(ports, file, columns, keys)})
+        shapes = _table_shapes(ports, file, len(table_arrays(file, names, columns)))
     sizes = list(map(value_count, shapes))
     named = columns.inputs if all(sizes) and len(columns.inputs) == sum(sizes) else ()
     headings = [named[sum(sizes[:at]) :][:size] for at, size in enumerate(sizes)]
-    specs = map(_spec, export.inputs, shapes, keys, headings)
-    return tuple(specs), columns
+    categories = {
+        port.name: find_categories(file, [arrays[at]] if arrays else headings[at], port, category_lists)
+        for at, port in enumerate(ports)
+        if port.dtype == TEXT or port.has_text
+    }
+    columns = columns.model_copy(update={"categories": categories})
+    values = read_inputs(file, list(map(_spec, ports, shapes, keys, headings)), columns)
+    return tuple(map(_spec, ports, shapes, keys, headings, values.values())), columns, values
+
+
+def assumptions(
+    ports: Sequence[Port], specs: Sequence[InputSpec], keys: Sequence[InputKeys]
+) -> Iterator[str]:
+    for port, spec, own in zip(ports, specs, keys, strict=True):
+        if None in port.shape[1:] and None not in spec.shape:
+            yield (
+                f"The model takes {port.name!r} in several sizes, but the reference has only "
+                f"{describe_shape(spec.shape)}, so the device will drop records of any other. "
+                "If they vary in length, add `lengths` to the data."
+            )
+        if not own.modality and value_count(spec.shape) not in (1, len(spec.channel_names)):
+            yield f'Took `modality` to be "{spec.modality}" for the input {spec.name!r}. Set it if it is not.'
 
 
 def record_shape(port: Port, found: tuple[int, ...]) -> tuple[tuple[int, ...], Shape] | None:
@@ -73,9 +97,9 @@ def misfit(source: str, found: Shape, port: Port) -> NightroundError:
     return wrong_shape(source, found, port.name, port.shape if unbatched else tuple(axes))
 
 
-def table_width(export: Export) -> int | None:
+def table_width(ports: Sequence[Port]) -> int | None:
     """How many values the export takes for a record, unless it leaves that open."""
-    sizes = [value_count(_declared_record(port)) for port in export.inputs]
+    sizes = [value_count(_declared_record(port)) for port in ports]
     return sum(sizes) if all(sizes) else None
 
 
@@ -86,13 +110,13 @@ def _declared_record(port: Port) -> Shape:
 
 
 def _reference_columns(
-    export: Export, file: Sheet, columns: Columns, keys: Sequence[InputKeys]
+    ports: Sequence[Port], file: DataFile, columns: Columns, keys: Sequence[InputKeys]
 ) -> tuple[str, ...]:
     """The columns that fill the inputs, in order. The file's own order serves only where no name is known."""
     if columns.inputs:
         return columns.inputs
-    width, known = table_width(export), list[str]()
-    for port, own in zip(export.inputs, keys, strict=True):
+    width, known = table_width(ports), list[str]()
+    for port, own in zip(ports, keys, strict=True):
         known += value_names(
             port.name, value_count(_declared_record(port)) or len(own.channels), own.channels
         )
@@ -100,9 +124,9 @@ def _reference_columns(
     known = [_heading(file, name) for name in known]
     if complete and all(map(file.has, known)):
         return tuple(known)
-    if width == len(ports := tuple(port.name for port in export.inputs)) and all(map(file.has, ports)):
-        return ports  # the recipe has given their channels other names
-    spare = spare_columns(file, columns)
+    if width == len(own_names := tuple(port.name for port in ports)) and all(map(file.has, own_names)):
+        return own_names  # the recipe has given their channels other names
+    spare = spare_columns(file, columns, width)
     fix = (
         "List the model's columns, in its order, as `inputs` under [columns] in the recipe, or with "
         f"--inputs for `init`. The columns are: {listed(spare, 100)}."
@@ -120,26 +144,31 @@ def _reference_columns(
     return tuple(spare)
 
 
-def _heading(file: Sheet, name: str) -> str:
+def _heading(file: DataFile, name: str) -> str:
     """skl2onnx names the input for the column "Temp (°C)" Temp___C_."""
     alike = [own for own in file.names if re.sub(r"\W", "_", own, flags=re.ASCII) == name]
     return alike[0] if len(alike) == 1 and not file.has(name) else name
 
 
-def _table_shapes(export: Export, file: DataFile, count: int) -> list[Shape]:
-    shapes = list(map(_declared_record, export.inputs))
-    if table_width(export):
+def _table_shapes(ports: Sequence[Port], file: DataFile, count: int) -> list[Shape]:
+    shapes = list(map(_declared_record, ports))
+    if table_width(ports):
         return shapes
-    if len(shapes) > 1 or not (fit := record_shape(export.inputs[0], (count,))):
+    if len(shapes) > 1 or not (fit := record_shape(ports[0], (count,))):
         raise NightroundError(
             f"{file.source} is a table, which does not give the shape of this model's records. "
-            f"Save an .npz with an array for each of {listed(port.name for port in export.inputs)}."
+            f"Save an .npz with an array for each of {listed(port.name for port in ports)}."
         )
     return [fit[0]]
 
 
 def _with_free_axis(
-    port: Port, found: tuple[int, ...], file: Arrays, columns: Columns, keys: InputKeys, inputs: Sequence[str]
+    port: Port,
+    found: tuple[int, ...],
+    file: DataFile,
+    columns: Columns,
+    keys: InputKeys,
+    inputs: Sequence[str],
 ) -> Shape:
     if not (fit := record_shape(port, found)):
         raise misfit(file.source, found, port)
@@ -167,39 +196,39 @@ def _with_free_axis(
     return (*shape[:axis], None, *shape[axis + 1 :])
 
 
-def _spec(port: Port, shape: Shape, keys: InputKeys, headings: Sequence[str]) -> InputSpec:
-    axis: int | None
-    if keys.channel_axis is None:
-        named = len(keys.channels)
-        axis = shape.index(named) if named in shape else _likely_channel_axis(shape)
-    else:
-        axis = (
-            None
-            if keys.channel_axis == "none"
-            else _axis(keys.channel_axis, shape, "channel_axis", port.name)
-        )
-    count = 1 if axis is None else shape[axis]
-    if count is None:
+def _spec(
+    port: Port, shape: Shape, keys: InputKeys, headings: Sequence[str], records: Array | None = None
+) -> InputSpec:
+    axis = keys.channel_axis
+    if isinstance(axis, int) and shape[axis := _axis(axis, shape, "channel_axis", port.name)] is None:
         raise NightroundError(
             f"`channel_axis` is the axis along which {port.name!r} varies in length. Choose another."
         )
+    numbered = len(headings) > 1 and counts_up(
+        headings
+    )  # pixel0, pixel1 and so on say nothing of the modality
+
+    def settled(names: Sequence[str]) -> InputSpec:
+        dtype = "float32" if port.dtype == TEXT else port.dtype
+        return InputSpec.settle(
+            port.name,
+            dtype,
+            shape,
+            modality=keys.modality,
+            channel_axis=axis,
+            channel_names=tuple(names),
+            records=records,
+        )
+
+    spec = settled(keys.channels or (headings if len(headings) in shape and not numbered else ()))
+    count = 1 if spec.channel_axis is None else shape[spec.channel_axis]
     if keys.channels and len(keys.channels) != count:
         raise NightroundError(
             f"`channels` has {len(keys.channels)} names, but the input {port.name!r}, of shape "
             f"{describe_shape(shape)}, has {count} channels. Give one name for each, or set `channel_axis`."
         )
     names = keys.channels or (tuple(headings) if len(headings) == count else ())
-    return InputSpec(name=port.name, dtype=port.dtype, shape=shape, channel_axis=axis, channel_names=names)
-
-
-def _likely_channel_axis(shape: Shape) -> int | None:
-    """A table's columns, a sequence's keypoints, a signal's sensors, an image's colours or else its rows."""
-    sizes = {axis: size for axis, size in enumerate(shape) if size and size > 1}
-    if None in shape or len(shape) < 2:
-        return next(iter(sizes), 0 if shape == (1,) else None)
-    if len(sizes) < 2 and max(sizes.values(), default=SHORTEST_SIGNAL) >= SHORTEST_SIGNAL:
-        return shape.index(1)
-    return min(sizes, key=sizes.__getitem__)
+    return spec.model_copy(update={"channel_names": names})
 
 
 def _axis(axis: int, shape: Shape, key: str, name: str) -> int:

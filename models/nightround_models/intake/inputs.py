@@ -6,23 +6,26 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nightround.bundle import records
+from nightround.bundle import categories, records
 from nightround.bundle.inputs import InputSpec, conformed
 from nightround.bundle.specs import Columns
 from nightround.errors import NightroundError
 from nightround.stats.arrays import Array, Ints
 from nightround.tables import fold
-from nightround_models.intake.files import Arrays, DataFile, Sheet, listed
+from nightround_models.intake.files import DataFile, listed
 
 Shape = tuple[int | None, ...]
 
-_ROW_NUMBERS = re.compile(r"unnamed:0|index|id")
+_NEVER_INPUTS = re.compile(r"unnamed:0|index|id|ypred.*")  # of folded names
+_SELDOM_INPUTS = ("timestamp", "identifier", "period", "partition")  # NannyML's
 
 
 def read_inputs(file: DataFile, specs: Sequence[InputSpec], columns: Columns) -> dict[str, Array]:
     names = [spec.name for spec in specs]
-    if isinstance(file, Arrays) and (arrays := array_names(file, names, columns)):
-        found = [file.numbers(name) for name in arrays]
+    if arrays := array_names(file, names, columns):
+        found = [
+            _array(file, name, columns.categories.get(own)) for name, own in zip(arrays, names, strict=True)
+        ]
     else:
         found = _split_table(file, specs, columns)
     inputs = {}
@@ -30,17 +33,17 @@ def read_inputs(file: DataFile, specs: Sequence[InputSpec], columns: Columns) ->
         array = _in_shape(array, spec, file.source)
         if None in spec.shape and (lengths := lengths_name(file, spec.name, columns)):
             array = _zero_padding(array, spec, file, lengths)
-            array = unpadded(_in_type(array, spec, file.source), spec.shape.index(None), file, lengths)
+            array = unpadded(_in_type(array, spec, file), spec.shape.index(None), file, lengths)
         else:
             _refuse_padding(array, spec, file.source, columns.lengths)
-            array = _in_type(array, spec, file.source)
+            array = _in_type(array, spec, file)
         inputs[spec.name] = array
     return inputs
 
 
-def array_names(file: Arrays, inputs: Sequence[str], columns: Columns) -> Sequence[str]:
+def array_names(file: DataFile, inputs: Sequence[str], columns: Columns) -> Sequence[str]:
     """The array of each input, or nothing where the inputs are cut from a table."""
-    if len(columns.inputs) > len(inputs) and all(map(file.has, columns.inputs)):
+    if file.tabular or (len(columns.inputs) > len(inputs) and all(map(file.has, columns.inputs))):
         return ()
     for names in (columns.inputs, ["x"], inputs):
         if len(names) == len(inputs) and all(map(file.has, names)):
@@ -48,7 +51,7 @@ def array_names(file: Arrays, inputs: Sequence[str], columns: Columns) -> Sequen
     return ()
 
 
-def table_arrays(file: Arrays, inputs: Sequence[str], columns: Columns) -> Sequence[str]:
+def table_arrays(file: DataFile, inputs: Sequence[str], columns: Columns) -> Sequence[str]:
     """The arrays that, side by side, fill the inputs."""
     for names in (columns.inputs, ["x"]):
         if names and all(map(file.has, names)):
@@ -66,7 +69,7 @@ def value_names(name: str, size: int, channels: Sequence[str]) -> Sequence[str]:
     return channels if len(channels) == size else [name] * (size == 1)
 
 
-def _known_columns(file: Sheet, specs: Sequence[InputSpec], columns: Columns) -> Sequence[str]:
+def _known_columns(file: DataFile, specs: Sequence[InputSpec], columns: Columns) -> Sequence[str]:
     """By name, since nothing says that this file has its columns in the reference's order."""
     width = sum(value_count(spec.shape) for spec in specs)
     own = [
@@ -75,7 +78,7 @@ def _known_columns(file: Sheet, specs: Sequence[InputSpec], columns: Columns) ->
     choices = [names for names in (columns.inputs, own) if len(names) == width]
     if present := [names for names in choices if all(map(file.has, names))]:
         return present[0]
-    if len(spare := spare_columns(file, columns)) == width and not choices and _count_up(spare):
+    if len(spare := spare_columns(file, columns, width)) == width and not choices and counts_up(spare):
         return spare
     if choices:
         raise NightroundError(
@@ -89,16 +92,19 @@ def _known_columns(file: Sheet, specs: Sequence[InputSpec], columns: Columns) ->
     )
 
 
-def _count_up(names: Sequence[str]) -> bool:
+def counts_up(names: Sequence[str]) -> bool:
     """Headings such as 0, 1, 2 or pixel1, pixel2, pixel3 state their own order."""
     stem = names[0].rstrip("01")
     return any(all(name == f"{stem}{number}" for number, name in enumerate(names, start)) for start in (0, 1))
 
 
-def spare_columns(file: DataFile, columns: Columns) -> list[str]:
-    """Those that have no other role, and do not number the rows."""
+def spare_columns(file: DataFile, columns: Columns, width: int | None = None) -> list[str]:
+    """Those that have no other role. Bookkeeping counts only if a model of this `width` needs it."""
     roles = set(map(fold, columns.roles))
-    return [name for name in file.names if fold(name) not in roles and not _ROW_NUMBERS.fullmatch(fold(name))]
+    spare = [
+        name for name in file.names if fold(name) not in roles and not _NEVER_INPUTS.fullmatch(fold(name))
+    ]
+    return spare if len(spare) == width else [name for name in spare if fold(name) not in _SELDOM_INPUTS]
 
 
 def lengths_name(file: DataFile, input_name: str, columns: Columns) -> str | None:
@@ -143,17 +149,43 @@ def wrong_shape(source: str, found: Shape, name: str, wanted: Shape) -> Nightrou
     )
 
 
+def _array(file: DataFile, name: str, known: categories.Categories | None) -> Array:
+    """Numbers, or the codes of text."""
+    if not known:
+        return file.numbers(name)
+    texts = file.array(name)
+    if texts[0].size != len(known):
+        raise wrong_shape(file.source, texts.shape[1:], name, (len(known),))
+    columns = texts.reshape(len(texts), -1).T
+    return np.column_stack(list(map(categories.encode, columns, known))).reshape(texts.shape)
+
+
 def _split_table(file: DataFile, specs: Sequence[InputSpec], columns: Columns) -> list[Array]:
     sizes = [value_count(spec.shape) for spec in specs]
-    if 0 in sizes and isinstance(file, Sheet):
+    if 0 in sizes and file.tabular:
         raise NightroundError(
             f"{file.source} is a table, but this model's records vary in length. "
             "Save them as .npz, padded, with `lengths` beside them."
         )
-    if isinstance(file, Sheet):
-        table = file.block(_known_columns(file, specs, columns))
+    names = (
+        _known_columns(file, specs, columns)
+        if file.tabular
+        else table_arrays(file, [spec.name for spec in specs], columns)
+    )
+    if columns.categories and len(names) == sum(sizes):
+        known = [
+            texts
+            for spec, size in zip(specs, sizes, strict=True)
+            for texts in columns.categories.get(spec.name, [()] * size)
+        ]
+        table = np.column_stack(
+            [
+                _array(file, name, (texts,) if texts else None)
+                for name, texts in zip(names, known, strict=True)
+            ]
+        )
     else:
-        table = file.block(table_arrays(file, [spec.name for spec in specs], columns))
+        table = file.block(names)
     if table.shape[1] != sum(sizes):
         raise NightroundError(
             f"{file.source} gives {table.shape[1]} values for each record, but the model takes {sum(sizes)}. "
@@ -192,13 +224,13 @@ def _zero_padding(array: Array, spec: InputSpec, file: DataFile, name: str) -> A
     return np.moveaxis(along, 1, spec.shape.index(None) + 1)
 
 
-def _in_type(array: Array, spec: InputSpec, source: str) -> Array:
+def _in_type(array: Array, spec: InputSpec, file: DataFile) -> Array:
     with np.errstate(all="ignore"):
         converted = np.ascontiguousarray(array, spec.dtype)
     if converted.dtype.kind != "f" and not (same := (converted == array).reshape(len(array), -1)).all():
         raise NightroundError(
-            f"{source}, record {same.all(axis=1).argmin() + 1}: the model's input {spec.name!r} takes "
-            f"{spec.dtype}, and a value is missing, fractional or out of that range. "
+            f"{file.source}, record {file.first_row + same.all(axis=1).argmin() + 1}: the model's input "
+            f"{spec.name!r} takes {spec.dtype}, and a value is missing, fractional or out of that range. "
             "Save the records as the model receives them."
         )
     return converted

@@ -1,10 +1,8 @@
 """Everything that a recipe names, read and checked against each other."""
 
-from __future__ import annotations
-
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from pathlib import Path
 
 import numpy as np
 
@@ -12,26 +10,25 @@ from nightround.bundle.inputs import InputSpec
 from nightround.bundle.runtime import Model
 from nightround.bundle.specs import Columns, ModelSpec, OutputSpec
 from nightround.errors import NightroundError
-from nightround.tables import fold
+from nightround.stats.arrays import Floats
 from nightround_models.dataset import Dataset, number_in_order
 from nightround_models.intake import checks
-from nightround_models.intake.datasets import all_labels, with_identities
+from nightround_models.intake.certified import CertifiedModel, Predictor, mismatch_margins, read_certified
 from nightround_models.intake.export import Export
-from nightround_models.intake.files import DataFile, Sheet, listed, open_data
-from nightround_models.intake.input_specs import settle_inputs
-from nightround_models.intake.inputs import describe_shape, read_inputs, spare_columns
-from nightround_models.intake.naming import open_reference, require_named
-from nightround_models.intake.sources import certified_output, evident_positive, verifier_output
-from nightround_models.intake.trial import Trial, try_export
+from nightround_models.intake.naming import require_named
+from nightround_models.intake.opening import open_data
+from nightround_models.intake.probe import probe_export
+from nightround_models.intake.sources import verifier_output
+from nightround_models.recipe import Recipe, VerifierKeys
 
-if TYPE_CHECKING:  # `replay` imports this package, and has no need of the recipe
-    from nightround_models.recipe import Recipe, VerifierKeys
+SAME_ANSWERS = 1e-3  # of the mismatch margin
 
 
 @dataclass(frozen=True)
 class GivenModel:
     name: str
     onnx: bytes
+    """Empty for a closed model."""
     spec: ModelSpec
 
 
@@ -40,165 +37,152 @@ class Materials:
     inputs: tuple[InputSpec, ...]
     outputs: tuple[OutputSpec, ...]
     certified: GivenModel
+    predict: Predictor | None
+    """The certified model, ready to run, unless only its answers are known."""
+    mismatch_margins: list[float]
     verifiers: tuple[GivenModel, ...]
     reference: Dataset
     train: Dataset | None
+    """Both hold the certified model's answers. This one may lack labels."""
     columns: Columns
     notes: tuple[str, ...]
     """What was assumed, or should be known, without being a reason to refuse."""
 
 
 def prepare(recipe: Recipe) -> Materials:
-    export = Export.load(recipe.certified)
-    names = [port.name for port in export.inputs]
-    if unknown := [name for name in recipe.inputs if name not in names]:
-        raise NightroundError(
-            f"{export.path} has no input {unknown[0]!r}. In [inputs.NAME], use {listed(names)}."
-        )
-    file, asked = open_reference(recipe, names)
-    inputs, columns = settle_inputs(export, file, asked, [recipe.input_keys(name) for name in names])
-    values = read_inputs(file, inputs, columns)
-    checks.refuse_infinite(values, recipe.reference)
-    outputs, certified = _certified(recipe, try_export(export, inputs, values, {}))
-    reference = with_identities(file, values, all_labels(file, outputs, columns, required=True), columns)
+    notes: list[str] = []
+    model, file, reference = read_certified(recipe, notes)
+    reader, has_twin = model.reader, bool(model.export and reference.answers)
+    reference = model.with_answers(reference, "the reference")
+    places = {output.name: recipe.place_of(output.name) for output in reader.outputs}
+    name = f"the model saved in {recipe.reference}" if has_twin else model.name
+    notes += _check_on_reference(name, reference.answers, model, reference, places)
+    for output in reader.outputs:
+        answers, labels = reference.answers[output.name], reference.labels[output.name]
+        notes += checks.label_notes(answers, labels, output, places[output.name])
+    margins = [output.task.mismatch_margin(reference.answers[output.name]) for output in reader.outputs]
+    if has_twin:
+        margins = mismatch_margins(model, reference, notes)
+    notes += _export_notes(model.export) if model.export else [_what_is_lost(model)]
+    verifiers = tuple(_verifier(keys, model, reference, notes) for keys in recipe.verifiers)
 
-    places = {output.name: recipe.place_of(output.name) for output in outputs}
-    notes = [
-        *_check_on_reference(export, certified.spec, outputs, reference, places),
-        *checks.check_groups(reference, recipe.groups, recipe.reference),
-        *_assumptions(export, inputs),
-    ]
-    if isinstance(file, Sheet) and not asked.inputs and columns.inputs not in (recipe.channels, tuple(names)):
-        notes.append(f"Took these columns as the model's inputs, in this order: {listed(columns.inputs)}.")
-    notes += _unread(file, columns, names)
-    notes += _assumed_positive(recipe, outputs)
-    verifiers = tuple(
-        _verifier(keys, inputs, outputs, certified.spec, reference, notes) for keys in recipe.verifiers
-    )
-    train = _train(recipe, inputs, outputs, columns, reference, file.has(columns.subject))
+    train = _train(recipe, model, reference, file.has(reader.columns.subject))
+    if train and not train.labels:
+        notes.append(
+            f"{recipe.train} has no labels, so the verifiers learn from the certified model's answers."
+        )
     if recipe.train_share:
         train, reference = _set_aside(reference, recipe.train_share, recipe.seed)
         notes.append(f"Set aside {train.sessions:,} sessions of the reference to train verifiers on.")
     left = f"{recipe.reference}, less its `train_share`," if recipe.train_share else str(recipe.reference)
     checks.refuse_too_little(reference, recipe.groups, left)
-    return Materials(inputs, outputs, certified, verifiers, reference, train, columns, tuple(notes))
+    return Materials(
+        inputs=tuple(reader.inputs),
+        outputs=tuple(reader.outputs),
+        certified=GivenModel("certified", model.export.onnx if model.export else b"", model.spec),
+        predict=model.predict,
+        mismatch_margins=margins,
+        verifiers=verifiers,
+        reference=reference,
+        train=train,
+        columns=reader.columns,
+        notes=tuple(notes),
+    )
 
 
-def _certified(recipe: Recipe, trial: Trial) -> tuple[tuple[OutputSpec, ...], GivenModel]:
-    embedding = recipe.sudo.embedding
-    if embedding and embedding not in trial.returned:
-        raise NightroundError(
-            f'{trial.export.path} has no output {embedding!r}. Set `features` under [sudo] to "inputs", '
-            f'"projection" or one of: {listed(trial.returned)}.'
-        )
-    reserved = [embedding, *(keys.tensor for keys in recipe.outputs.values()), *recipe.outputs]
-    found = [
-        certified_output(trial, name, keys, recipe.place_of(name), reserved)
-        for name, keys in recipe.output_keys.items()
-    ]
-    spec = trial.spec({output.name: source for output, source in found})
-    return tuple(output for output, _ in found), GivenModel("certified", trial.export.onnx, spec)
+def _what_is_lost(model: CertifiedModel) -> str:
+    simulated = "" if model.predict else " Faults are simulated on a stand-in that imitates its answers."
+    return (
+        "The bundle does not hold the certified model, so `mismatch` cannot be raised: a wrong or damaged "
+        f"model on the device shows only if its answers get worse.{simulated}"
+    )
 
 
-def _assumptions(export: Export, inputs: tuple[InputSpec, ...]) -> Iterator[str]:
-    for port, spec in zip(export.inputs, inputs, strict=True):
-        if None in port.shape[1:] and None not in spec.shape:
-            yield (
-                f"The model takes {port.name!r} in several sizes, but the reference has only "
-                f"{describe_shape(spec.shape)}, so the device will drop records of any other. "
-                "If they vary in length, add `lengths` to the data."
-            )
-
-
-def _unread(file: DataFile, columns: Columns, model_inputs: list[str]) -> Iterator[str]:
-    """A misspelt `lengths` or `session` would otherwise pass unseen."""
-    read = set(map(fold, (*columns.inputs, *model_inputs, "x")))
-    if unread := [name for name in spare_columns(file, columns) if fold(name) not in read]:
+def _export_notes(export: Export) -> Iterator[str]:
+    if export.may_saturate:
         yield (
-            f"Did not read {listed(unread, 8)} in the reference. "
-            "If one holds the subject, the session or the lengths, name it under [columns]."
+            f"{export.path.name} has int8 weights of the full range. An x86 processor without VNNI gives "
+            "other answers for those than other processors do, and the device would then fail its "
+            "self-test. Build on the device's kind of processor, or quantise with reduce_range=True."
         )
-
-
-def _assumed_positive(recipe: Recipe, outputs: tuple[OutputSpec, ...]) -> Iterator[str]:
-    for output in outputs:
-        two = output.kind == "classification" and output.width == 2
-        if two and not recipe.output_keys[output.name].positive and evident_positive(output.classes) is None:
-            yield (
-                f"Took {output.classes[1]!r} as the positive class, whose probability a file of late "
-                f"outcomes gives. Set `positive` {recipe.place_of(output.name)} to confirm or change that."
-            )
 
 
 def _verifier(
-    keys: VerifierKeys,
-    inputs: tuple[InputSpec, ...],
-    outputs: tuple[OutputSpec, ...],
-    certified: ModelSpec,
-    reference: Dataset,
-    notes: list[str],
+    keys: VerifierKeys, certified: CertifiedModel, reference: Dataset, notes: list[str]
 ) -> GivenModel:
-    export = Export.load(keys.path)
-    trial = try_export(export, inputs, reference.inputs, keys.inputs)
+    export, reader = Export.load(keys.path), certified.reader
+    probe = probe_export(export, reader.inputs, reference.inputs, reader.columns, keys.inputs)
     place = f'in its entry, as in verifiers = [{{path = "{keys.path.name}", KEY = VALUE}}]'
-    spec = trial.spec(
+    spec = probe.spec(
         {
-            out.name: verifier_output(
-                trial, out, certified.outputs[out.name], keys.source_keys(out.name), place
-            )
-            for out in outputs
+            out.name: verifier_output(probe, out, reader.sources[out.name], keys.source_keys(out.name), place)
+            for out in reader.outputs
         }
     )
-    notes += _check_on_reference(export, spec, outputs, reference, dict.fromkeys(spec.outputs, place))
+    try:
+        answers = Model(export.onnx, spec, reader.outputs)(reference.inputs)
+    except Exception as error:  # onnxruntime's errors share no narrower base
+        raise export.failure(error) from None
+    notes += _check_on_reference(probe.model, answers, certified, reference, dict.fromkeys(answers, place))
+    notes += _export_notes(export)
+    if all(
+        np.abs(answers[out.name] - (own := reference.answers[out.name])).max()
+        <= SAME_ANSWERS * out.task.mismatch_margin(own)
+        for out in reader.outputs
+    ):
+        notes.append(
+            f"The verifier {keys.path.name} gives the same answers as the certified model, so it can never "
+            "contradict it. Use a model that was trained apart, or add `train`."
+        )
     return GivenModel(keys.name or keys.path.stem, export.onnx, spec)
 
 
 def _check_on_reference(
-    export: Export,
-    spec: ModelSpec,
-    outputs: tuple[OutputSpec, ...],
+    name: str,
+    answers: Mapping[str, Floats],
+    certified: CertifiedModel,
     reference: Dataset,
-    places: dict[str, str],
+    places: Mapping[str, str],
 ) -> Iterator[str]:
     """Refuses a model that cannot be right, and yields a note on one that seems not to be."""
-    try:
-        predictions = Model(export.onnx, spec, outputs)(reference.inputs)
-    except Exception as error:  # onnxruntime's errors share no narrower base
-        raise export.failure(error) from None
-    for output in outputs:
-        name = output.name
-        checks.check_predictions(export.path, predictions[name], reference.labels[name], output, places[name])
-        if not checks.beats_a_constant(predictions[name], reference.labels[name], output):
+    for output in certified.reader.outputs:
+        predictions, labels = answers[output.name], reference.labels[output.name]
+        checks.check_predictions(name, predictions, labels, output, places[output.name])
+        if not checks.beats_a_constant(predictions, labels, output):
             yield (
-                f"{export.path.name} predicts {name!r} no better than a constant on the reference. "
+                f"The output {output.name!r} of {name} is no better than a constant on the reference. "
                 "Check the order, the units and the preprocessing of the inputs."
             )
 
 
-def _train(
-    recipe: Recipe,
-    inputs: tuple[InputSpec, ...],
-    outputs: tuple[OutputSpec, ...],
-    columns: Columns,
-    reference: Dataset,
-    reference_has_subjects: bool,
-) -> Dataset | None:
+def _train(recipe: Recipe, model: CertifiedModel, reference: Dataset, has_subjects: bool) -> Dataset | None:
     if recipe.train is None:
         return None
-    if recipe.train.resolve() == recipe.reference.resolve():
+    if (
+        isinstance(recipe.train, Path)
+        and isinstance(recipe.reference, Path)
+        and recipe.train.resolve() == recipe.reference.resolve()
+    ):
         raise NightroundError(
             "`train` and `reference` are the same file, but the reference must never be trained on. "
             "Split the data by subject into two files."
         )
-    file = open_data(recipe.train, [*columns.inputs, *columns.roles])
+    reader = model.reader
+    file = open_data(recipe.train, reader.names)
     require_named(file, recipe, ("subject", "session", "lengths"))
-    values = read_inputs(file, inputs, columns)
-    checks.refuse_infinite(values, recipe.train)
-    train = with_identities(file, values, all_labels(file, outputs, columns, required=True), columns)
+    train = reader.read_file(file, labelled=None)
+    checks.refuse_infinite(train.inputs, recipe.train)
     paths = f"train ({recipe.train}) and reference ({recipe.reference})"
-    if reference_has_subjects and file.has(columns.subject):
+    if has_subjects and file.has(reader.columns.subject):
         checks.refuse_shared_subjects(train, reference, paths)
     checks.refuse_copied_records(train, reference, paths)
+    train = model.with_answers(train, str(recipe.train))
+    for output in reader.outputs:
+        if not (fine := output.task.well_formed(train.answers[output.name])).all():
+            raise NightroundError(
+                f"{recipe.train}, record {fine.argmin() + 1}: the model's answer is not "
+                f"{output.task.prediction_form}. Correct that record, or remove it."
+            )
     return train
 
 

@@ -4,13 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from itertools import chain
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from nightround.bundle.specs import Columns
 from nightround.errors import NightroundError
 from nightround.tables import Table, fold
-from nightround_models.intake.files import DataFile, listed, open_data
+from nightround_models.intake.answers import no_answers, usual_answers
+from nightround_models.intake.files import DataFile, listed
+from nightround_models.intake.inputs import spare_columns
 from nightround_models.intake.labels import usual_labels
+from nightround_models.intake.opening import open_data
 
 if TYPE_CHECKING:  # `replay` imports this package, and has no need of the recipe
     from nightround_models.recipe import Recipe
@@ -31,8 +35,13 @@ def usual_name(file: DataFile | Table, role: str, taken: Collection[str]) -> str
     return next((name for name in USUAL_NAMES[role] if file.has(name) and fold(name) not in others), None)
 
 
-def open_reference(recipe: Recipe, model_inputs: Sequence[str]) -> tuple[DataFile, Columns]:
-    """The file, and what it calls everything but the inputs, unless the recipe names those too."""
+def open_reference(
+    recipe: Recipe, model_inputs: Sequence[str], width: int | None
+) -> tuple[DataFile, Columns]:
+    """The file, and what it calls everything but the inputs, unless the recipe names those too.
+
+    `width` is how many values the model takes, if that is known.
+    """
     named = {output: keys.label or recipe.columns.label for output, keys in recipe.output_keys.items()}
     columns = Columns(
         labels=named, groups=recipe.groups, **recipe.columns.model_dump(exclude={"label"}, exclude_none=True)
@@ -40,20 +49,35 @@ def open_reference(recipe: Recipe, model_inputs: Sequence[str]) -> tuple[DataFil
     file = open_data(recipe.reference, [*columns.inputs, *columns.roles, *recipe.channels, *model_inputs])
     require_named(file, recipe, ("subject", "session", "site", "group", "lengths"))
     inputs = set(map(fold, columns.inputs))
-    labels = {}
+    labels, closed = {}, not isinstance(recipe.certified, Path)
+    reserved = {fold(name) for keys in recipe.output_keys.values() for name in keys.answer}
+    reserved |= {"output"} if recipe.certified is None else set()
     for output, names in named.items():
         _require(file, "label", names)
         if leaked := [name for name in names if fold(name) in inputs]:
             raise NightroundError(
                 f"The recipe names {listed(leaked)} as a label and as an input. Correct it."
             )
-        usual = [name for name in usual_labels(output, alone=len(named) == 1) if fold(name) not in inputs]
+        usual = [
+            name
+            for name in usual_labels(output, alone=len(named) == 1)
+            if fold(name) not in inputs | reserved
+        ]
         if found := names or tuple(filter(file.has, usual))[:1]:
             labels[output] = found
     # A patient's sessions that passed for strangers' would make the alarms trust the reference too much.
     taken = [*columns.inputs, *recipe.channels, *model_inputs, *chain.from_iterable(labels.values())]
     subject = recipe.columns.subject or usual_name(file, "subject", taken) or columns.subject
-    return file, columns.model_copy(update={"labels": labels, "subject": subject})
+    columns = columns.model_copy(update={"labels": labels, "subject": subject})
+    if file.tabular and not columns.inputs and len(spare := spare_columns(file, columns, width)) == width:
+        taken += spare  # an input may be called "output"
+    answers = {}
+    for output, keys in recipe.output_keys.items():
+        _require(file, "answer", keys.answer)
+        answers[output] = keys.answer or usual_answers(file, output, len(named) == 1, closed, taken)
+        if not answers[output] and recipe.certified is None:
+            raise no_answers(file, [f"output_{output}" if recipe.outputs else "output"])
+    return file, columns.model_copy(update={"answers": answers if all(answers.values()) else {}})
 
 
 def require_named(file: DataFile, recipe: Recipe, roles: Collection[str]) -> None:

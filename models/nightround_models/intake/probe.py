@@ -9,19 +9,21 @@ import numpy as np
 from nightround.bundle import records
 from nightround.bundle.inputs import InputSpec
 from nightround.bundle.records import Inputs
-from nightround.bundle.runtime import as_array, as_fed
-from nightround.bundle.specs import ModelSpec, OutputSource
+from nightround.bundle.runtime import as_array, feed
+from nightround.bundle.specs import Columns, ModelSpec, OutputSource
 from nightround.errors import NightroundError
 from nightround.stats.arrays import Array
 from nightround.tasks.classification import SUM_SLACK
-from nightround_models.intake.export import Export, Port
+from nightround_models.intake.export import TEXT, Export, Port
 from nightround_models.intake.files import listed
 from nightround_models.intake.input_specs import record_shape
 from nightround_models.intake.inputs import describe_shape
 
-TRIAL_RECORDS = 32
+PROBE_RECORDS = 32
 ROUNDING = 0.01  # as a share of an output's largest value; half precision stays well below it
+MOST_VALUES = 1_000_000
 FREE = -1
+CLOSED = ModelSpec(file="", inputs={}, outputs={})
 
 
 @dataclass(frozen=True)
@@ -31,26 +33,50 @@ class Returned:
     values: Array
     """(records, columns)"""
     shape: tuple[int, ...]
-    """For a single record."""
-    keys: tuple[str, ...]
-    """Of a ZipMap."""
+    """For a single record, with any batch axis."""
+    keys: tuple[str, ...] = ()
+    """The name of each column, where it has them."""
+
+    @classmethod
+    def of(cls, answers: Array, keys: tuple[str, ...] = ()) -> "Returned":
+        """From the answers to all records. Wide ones are thinned, since only their form matters."""
+        sample = answers[:: max(1, min(answers.size // MOST_VALUES, len(answers) // PROBE_RECORDS))]
+        return cls(sample.reshape(len(sample), -1), (1, *answers.shape[1:]), keys)
 
 
 @dataclass(frozen=True)
-class Trial:
-    export: Export
-    feeding: ModelSpec
-    """Complete but for its outputs."""
+class Probe:
+    """What is known of a model from a few of its answers."""
+
+    model: str
+    """Its name in a message."""
     returned: dict[str, Returned]
+    feeding: ModelSpec = CLOSED
+    """Complete but for its outputs."""
+    export: Export | None = None
+
+    @property
+    def outputs(self) -> list[str]:
+        """Also those that hold no numbers."""
+        return list(self.export.outputs if self.export else self.returned)
 
     def spec(self, outputs: dict[str, OutputSource]) -> ModelSpec:
         return self.feeding.model_copy(update={"outputs": outputs})
 
+    def own_classes(self, width: int) -> tuple[str, ...]:
+        return _own_classes(self.export, width) if self.export else ()
 
-def try_export(export: Export, specs: Sequence[InputSpec], data: Inputs, renamed: Mapping[str, str]) -> Trial:
-    feeding = _feeding(export, specs, renamed)
+
+def _own_classes(export: Export, width: int) -> tuple[str, ...]:
+    return next((names for names in export.class_lists if len(names) == width), ())
+
+
+def probe_export(
+    export: Export, specs: Sequence[InputSpec], data: Inputs, columns: Columns, renamed: Mapping[str, str]
+) -> Probe:
+    feeding = _feeding(export, specs, columns, renamed)
     count = records.count(data)
-    rows = np.unique(np.linspace(0, count - 1, TRIAL_RECORDS).astype(int))
+    rows = np.unique(np.linspace(0, count - 1, PROBE_RECORDS).astype(int))
     singles = [next(records.blocks(records.take(data, slice(row, row + 1))))[1] for row in rows]
     try:
         runs = [_run(export, feeding, single) for single in singles]
@@ -69,13 +95,13 @@ def try_export(export: Export, specs: Sequence[InputSpec], data: Inputs, renamed
         )
     if not feeding.one_at_a_time and not _takes_batches(export, feeding, singles):
         feeding = feeding.model_copy(update={"one_at_a_time": True})
-    return Trial(export, feeding, _without_first_class(export, returned))
+    return Probe(str(export.path), _without_first_class(export, returned), feeding, export)
 
 
 def _without_first_class(export: Export, returned: dict[str, Returned]) -> dict[str, Returned]:
     """With zipmap="columns" each class has an output of its own. Of two, the second tells all."""
     parts = {name: each.values for name, each in returned.items() if each.values.dtype.kind == "f"}
-    if len(parts) < 2 or not export.own_classes(len(parts)):
+    if len(parts) < 2 or not _own_classes(export, len(parts)):
         return returned
     joined = np.hstack(list(parts.values()))
     if joined.shape[1] > len(parts) or (np.abs(joined.sum(axis=1) - 1) > SUM_SLACK).any():
@@ -88,8 +114,10 @@ def _without_first_class(export: Export, returned: dict[str, Returned]) -> dict[
     return {name: each for name, each in returned.items() if name != next(iter(parts))}
 
 
-def _feeding(export: Export, specs: Sequence[InputSpec], renamed: Mapping[str, str]) -> ModelSpec:
-    inputs, shapes, singly = {}, {}, False
+def _feeding(
+    export: Export, specs: Sequence[InputSpec], columns: Columns, renamed: Mapping[str, str]
+) -> ModelSpec:
+    inputs, shapes, categories, singly = {}, {}, {}, export.scales_by_batch
     if unknown := set(renamed) - {port.name for port in export.inputs}:
         raise NightroundError(
             f"{export.path} has no input {listed(sorted(unknown))}. Correct its `inputs` in the recipe: "
@@ -107,12 +135,26 @@ def _feeding(export: Export, specs: Sequence[InputSpec], renamed: Mapping[str, s
             )
         shape = fit[0]
         inputs[port.name] = spec.name
+        if (port.dtype == TEXT) != (spec.name in columns.categories):
+            raise NightroundError(
+                f"{export.path} takes {port.name!r} as {port.dtype}, unlike the certified model. "
+                "Export it for the same records."
+            )
+        if port.dtype == TEXT:
+            categories[port.name] = columns.categories[spec.name]
         if port.shape and len(shape) == len(port.shape):  # no batch axis
             shapes[port.name], singly = shape, True
         elif shape != ours:
             shapes[port.name], singly = (1 if FREE in shape else FREE, *shape), singly or FREE in shape
         singly = singly or port.shape[:1] == (1,)
-    return ModelSpec(file=export.path.name, inputs=inputs, outputs={}, one_at_a_time=singly, shapes=shapes)
+    return ModelSpec(
+        file=export.path.name,
+        inputs=inputs,
+        outputs={},
+        one_at_a_time=singly,
+        shapes=shapes,
+        categories=categories,
+    )
 
 
 def _counterpart(export: Export, port: Port, specs: Sequence[InputSpec], name: str) -> InputSpec:
@@ -131,14 +173,11 @@ def _counterpart(export: Export, port: Port, specs: Sequence[InputSpec], name: s
 
 def _run(export: Export, feeding: ModelSpec, block: Inputs) -> dict[str, tuple[Array, tuple[str, ...]]]:
     """Each numeric output, with its keys if it is a ZipMap."""
-    feed = {
-        port.name: as_fed(block[feeding.inputs[port.name]], port.dtype, feeding.shapes.get(port.name))
-        for port in export.inputs
-    }
+    fed = feed(block, feeding, {port.name: port.dtype for port in export.inputs})
     outputs = {}
-    for (name, kind), raw in zip(export.outputs.items(), export.session.run(None, feed), strict=True):
+    for (name, kind), raw in zip(export.outputs.items(), export.session.run(None, fed), strict=True):
         keys = tuple(map(str, raw[0])) if kind.startswith("seq(map") else ()
-        if keys and set(in_graph := export.own_classes(len(keys))) == set(keys):
+        if keys and set(in_graph := _own_classes(export, len(keys))) == set(keys):
             keys = in_graph  # onnxruntime sorts a map, but an application may pass the columns as exported
         if (array := as_array(raw, keys)).dtype.kind in "biuf":
             outputs[name] = array, keys
