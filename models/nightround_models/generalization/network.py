@@ -59,19 +59,19 @@ class Architecture:
         sizes = [size for inputs, outputs in self.layer_shapes for size in (inputs * outputs, outputs)]
         parts = iter(torch.split(weights, sizes, 1))
 
-        def next_layer(values: Tensor) -> Tensor:
+        def next_layer(values: Tensor, hidden: bool = True) -> Tensor:
             matrix, bias = next(parts), next(parts)
-            rows = values.flatten(1, -2)
-            product = bias[:, None].baddbmm(rows, matrix.reshape(len(bias), -1, bias.shape[1]))
-            return product.reshape(*values.shape[:-1], -1)
+            matrix = matrix.reshape(len(bias), -1, bias.shape[1])
+            product = values.flatten(1, -2).bmm(matrix).add_(bias[:, None])
+            return (product.relu_() if hidden else product).reshape(*values.shape[:-1], -1)
 
         features = records.permute(0, 1, *range(3, records.ndim), 2)
         for kernel in KERNELS_BY_AXES[self.axes]:
-            features = next_layer(_patches(features, kernel)).relu()
+            features = next_layer(_patches(features, kernel))
         features = features.mean(2) if self.averages else features.flatten(2)
         for _ in self.layer_shapes[len(KERNELS_BY_AXES[self.axes]) : -1]:
-            features = next_layer(features).relu()
-        return features, next_layer(features)
+            features = next_layer(features)
+        return features, next_layer(features, hidden=False)
 
     def predict(self, weights: Tensor, records: Tensor) -> Tensor:
         """Each network's logits for the same records. Each column ranks like its probability."""
