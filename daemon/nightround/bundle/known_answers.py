@@ -1,6 +1,6 @@
 """Checks that each model gives on this hardware the answers that it gave in the office.
 
-The questions are patterns of two typical values per channel, so the bundle holds nobody's recording.
+The questions are patterns of two quartiles per channel, taken over many records, so they are nobody's.
 """
 
 import math
@@ -18,6 +18,7 @@ from nightround.stats.arrays import Array, Floats, Ints
 
 QUESTIONS = 2
 SAMPLED_VALUES = 1_000_000
+FEWEST_RECORDS = 100  # the quartiles of each row of one picture would be its outline
 
 
 @dataclass(frozen=True)
@@ -28,15 +29,24 @@ class Pattern:
 
     @classmethod
     def typical_of(cls, column: Array, spec: InputSpec) -> "Pattern":
-        sample = column[: max(1, SAMPLED_VALUES // column[0].size)]
+        sample = column[:: max(1, len(column) // max(FEWEST_RECORDS, SAMPLED_VALUES // column[0].size))]
+        step = len(sample) * column[0].size // SAMPLED_VALUES | 1  # odd, to cross a picture's columns
         axis = spec.channel_axis if spec.shape else None
-        by_channel = np.hstack([_rows_of_channels(record, axis) for record in sample])
+        by_channel = np.hstack([_rows_of_channels(record, axis)[:, ::step].copy() for record in sample])
         seen = [row[np.isfinite(row)] for row in by_channel]
         low, high = np.transpose(
             [np.quantile(row * 1, [0.25, 0.75], method="nearest") if len(row) else [0, 0] for row in seen]
         )
         along = [-1 if each == axis else 1 for each in range(len(spec.shape))]
         return cls(np.array(column[0].shape, int), low.reshape(along), high.reshape(along))
+
+    def without_channels(self) -> "Pattern":
+        """With the same two values in every channel."""
+        low, high = (
+            np.full_like(values, np.quantile(values * 1, 0.5, method="nearest"))
+            for values in (self.low, self.high)
+        )
+        return Pattern(self.shape, low, high)
 
     def questions(self, dtype: str) -> Array:
         shape = (QUESTIONS, *self.shape)
@@ -62,6 +72,19 @@ def question(bundle: Bundle) -> dict[str, Array]:
     return _questions(known.patterns, bundle.manifest.inputs)
 
 
+def without_single_records(bundle: Bundle) -> KnownAnswers:
+    """For format 1, which took the pattern of a large input from its first few records, or from one."""
+    known, manifest = archive.unpack(KnownAnswers, bundle.read(KNOWN_ANSWERS)), bundle.manifest
+    from_few = [math.prod(pattern.shape) * FEWEST_RECORDS > SAMPLED_VALUES for pattern in known.patterns]
+    if not any(from_few):
+        return known
+    patterns = [
+        pattern.without_channels() if few else pattern
+        for pattern, few in zip(known.patterns, from_few, strict=True)
+    ]
+    return KnownAnswers(patterns, _answers(Ensemble(manifest, bundle.read), patterns, manifest.inputs))
+
+
 def wrong_models(bundle: Bundle, ensemble: Ensemble | None = None) -> list[str]:
     """The files of the models whose answers have moved."""
     manifest = bundle.manifest
@@ -72,8 +95,9 @@ def wrong_models(bundle: Bundle, ensemble: Ensemble | None = None) -> list[str]:
         np.isclose(answer, expected, rtol=0, atol=margin, equal_nan=True).all(axis=(1, 2))
         for answer, expected, margin in zip(now, known.answers, margins, strict=True)
     ]
-    models = (manifest.certified, *manifest.verifiers)
-    return [model.file for model, right in zip(models, np.all(same, axis=0), strict=True) if not right]
+    return [
+        model.file for model, right in zip(manifest.models, np.all(same, axis=0), strict=True) if not right
+    ]
 
 
 def _rows_of_channels(record: Array, axis: int | None) -> Array:
@@ -87,8 +111,4 @@ def _questions(patterns: list[Pattern], specs: Sequence[InputSpec]) -> dict[str,
 
 
 def _answers(ensemble: Ensemble, patterns: list[Pattern], specs: Sequence[InputSpec]) -> list[Floats]:
-    answers = ensemble.ask(_questions(patterns, specs))
-    return [
-        np.concatenate([certified[np.newaxis], verifiers])
-        for certified, verifiers in zip(answers.certified, answers.verifiers, strict=True)
-    ]
+    return ensemble.ask_each(_questions(patterns, specs))

@@ -42,6 +42,10 @@ class Bundle:
         return cls(folder, manifest, statistics)
 
     @property
+    def is_device_copy(self) -> bool:
+        return (self.folder / signing.CHECKSUMS).exists()
+
+    @property
     def checksum(self) -> str:
         """Of the files in this folder: a device copy has other files than its bundle, and its digest."""
         return sha256(json.dumps([self.manifest.digest, self.manifest.files]).encode())
