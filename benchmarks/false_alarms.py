@@ -8,8 +8,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-
 from nightround.engine.coverage import DROPPED_LIMIT
+
 from nightround.stats import baseline as limits
 from nightround.stats.alarms import Detector, evidence
 from nightround.stats.baseline import Baseline

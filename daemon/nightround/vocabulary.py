@@ -2,6 +2,8 @@
 
 from enum import StrEnum
 
+DOCTORS_GROUP = "nightround doctor"  # marks the test sessions that are not the application's
+
 
 class Level(StrEnum):
     OK = "OK"
@@ -19,6 +21,13 @@ class AlarmName(StrEnum):
     DIVERGENCE = "divergence"
     NOVELTY = "novelty"
     COVERAGE = "coverage"
+
+
+class Restart(StrEnum):
+    """Why what the monitor had seen no longer vouches for the device."""
+
+    ACKNOWLEDGED = "acknowledged"
+    RESTORED = "restored"
 
 
 class Direction(StrEnum):

@@ -1,12 +1,12 @@
 import itertools
 
 import pytest
+from nightround.engine.state import Alarm
 
 from nightround.bundle.inputs import InputSpec
 from nightround.engine import summarise
 from nightround.engine.engine import Engine
 from nightround.engine.figures import Calibration
-from nightround.engine.state import Alarm
 from nightround.engine.summary import RaisedAlarm
 from nightround.report import screen, wording
 from nightround.report.code import decode, encode

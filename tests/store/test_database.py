@@ -4,9 +4,9 @@ from contextlib import closing
 
 import numpy as np
 import pytest
+from nightround.engine.state import CohortState
 from pydantic import ValidationError
 
-from nightround.engine.state import CohortState
 from nightround.report import alert_log
 from nightround.stats.tally import Tally, merge
 from nightround.store import database, rows, schema

@@ -16,6 +16,7 @@ from nightround.errors import NightroundError
 from nightround.report.alert_log import LINE_FORM, LOG_FILE, OLDER_LOG_FILE
 from nightround.report.lease import LEASE_FILE
 from nightround.report.published import DRAFT_FILE, SUMMARY_FILE, Published
+from nightround.service.state.reserve import RESERVE_BYTES, RESERVE_FILE
 from nightround.stats.tally import SMALLEST_POOL
 from nightround.store.database import DAMAGED_INFIX, DATABASE_FILE, JOURNAL_SUFFIX
 from nightround.store.folder import LOCK_FILE
@@ -70,6 +71,11 @@ def _examine_empty(path: Path, found: StoredFile) -> None:
         found.problems.append("It should be empty.")
 
 
+def _examine_reserve(path: Path, found: StoredFile) -> None:
+    if found.bytes > RESERVE_BYTES or any(_read(path)):
+        found.problems.append("It should hold only zeros.")
+
+
 def _examine_journal(path: Path, found: StoredFile) -> None:
     """Until SQLite has flushed it, the signature's place is blank."""
     with path.open("rb") as file:
@@ -81,7 +87,7 @@ def _examine_damaged(path: Path, found: StoredFile) -> None:
     found.problems.append("Its content cannot be checked. Delete it once the maker has no more use for it.")
 
 
-LOG = "A line for each alarm, acknowledgement, new bundle and lost database: the day, and a sentence. "
+LOG = "A line for each alarm, acknowledgement, new bundle and lost or restored database: the day, and a sentence. "
 EXPECTED = {
     DATABASE_FILE: Expected(
         "The database: pools, session counts and alarms.", examine_database, private=True
@@ -95,6 +101,7 @@ EXPECTED = {
     DRAFT_FILE: Expected("The next summary, while it is being written.", _examine_draft),
     LOG_FILE: Expected(LOG + "An acknowledgement has the operator's account and own words.", _examine_log),
     OLDER_LOG_FILE: Expected("The earlier part of the alert log.", _examine_log),
+    RESERVE_FILE: Expected("Zeros. It holds room for the summary, should the disk fill.", _examine_reserve),
     LEASE_FILE: Expected("Empty. A lock on it shows that the daemon is alive.", _examine_empty),
     LOCK_FILE: Expected("Empty. A lock on it keeps a second daemon out.", _examine_empty),
 }

@@ -1,7 +1,6 @@
 """Examines every table, column and value of the database, without changing the file."""
 
 import json
-import math
 import re
 import sqlite3
 from collections.abc import Iterator
@@ -13,9 +12,10 @@ from sqlite_utils import Database
 
 from nightround.audit.findings import StoredField, StoredFile, combined
 from nightround.audit.models import fields_of, set_pool
-from nightround.engine.snapshot import Snapshot
-from nightround.stats.tally import SMALLEST_POOL, Tally
-from nightround.store import rows, schema
+from nightround.engine.snapshot import Snapshot, StoredPool
+from nightround.stats.tally import SMALLEST_POOL
+from nightround.store import migrations, rows, schema
+from nightround.stored import Stored
 
 DIGEST, DAY = r"[0-9a-f]{64}", r"\d{4}-\d\d-\d\d"
 TEXT_FORMS = {"bundle": DIGEST, "day": DAY, "first_day": DAY, "fingerprint": r"[0-9a-f]{32}"}
@@ -50,9 +50,9 @@ def _odd_structure(db: Database, size: int) -> Iterator[str]:
         return db.execute(f"PRAGMA {name}").fetchone()[0]
 
     with closing(Database(memory=True, execute_plugins=False)) as fresh:
-        schema.migrate(fresh)
-        if (version := schema.version_of(db)) != schema.version_of(fresh):
-            yield f"It has format {version}. Audit it with the release of Nightround that wrote it."
+        migrations.migrate(fresh.conn, schema.MIGRATIONS)
+        if (version := migrations.format_of(db.conn)) != len(schema.MIGRATIONS):
+            yield f"It has format {version}. Start the daemon, or audit it with the release that wrote it."
             return
         expected, actual = (dict(each.execute("SELECT name, sql FROM sqlite_master")) for each in (fresh, db))
     for name in sorted(expected.keys() | actual.keys()):
@@ -73,39 +73,42 @@ def _odd_values(db: Database) -> Iterator[str]:
 
 
 def _fields(db: Database) -> Iterator[StoredField]:
-    """Raises ValueError on a tally that is smaller than a pool, or has cells that are not accounted for."""
+    """Raises ValueError on a pool that is too small, and LookupError on a sum that is not accounted for."""
+    records: dict[str, type[Stored]] = {"record": rows.DeviceRecord, "snapshot": Snapshot}
     for table, columns in schema.MEANINGS.items():
         for column, meaning in columns.items():
             yield StoredField(f"{table}.{column}", meaning)
-            if column == "snapshot":
-                yield from fields_of(Snapshot, "series.snapshot.")
+            if column in records:
+                yield from fields_of(records[column], f"{table}.{column}.")
+    for row in db.table("device").rows:
+        rows.read_record(rows.DeviceRecord, row, "record")
+
     all_series = {row["id"]: row for row in db.table("series").rows}
-    pools: dict[int, list[tuple[int, Tally]]] = {number: [] for number in all_series}
+    pools: dict[int, list[StoredPool]] = {number: [] for number in all_series}
     for row in db.table("pools").rows:
-        pools[row["series"]].append((row["cohort"], rows.read_tally(row)))
+        pools[row["series"]].append(rows.read_pool(row))
     for number, series in all_series.items():
-        snapshot = rows.read_snapshot(series)
+        snapshot, meanings = rows.read_record(Snapshot, series, "snapshot"), json.loads(series["fields"])
         yield from _snapshot_fields(snapshot)
-        sizes = [_size(tally) for _, tally in pools[number]]
-        yield StoredField("pools.sums", "", min(sizes, default=None))
-        for index, cohort in enumerate(snapshot.cohorts):
-            pools[number] += [(index, each) for each in (cohort.open, cohort.total, *cohort.recent) if each]
-        yield from _cell_fields(json.loads(series["cells"]), pools[number])
+        yield StoredField("pools.sums", "", min(map(_size, pools[number]), default=None))
+        yield from (StoredField(f"sums.{name}", meaning) for name, meaning in meanings.items())
+        held = [pool for cohort in snapshot.cohorts for pool in (cohort.total, *cohort.recent) if pool]
+        for pool in (*pools[number], *held):
+            yield from (StoredField(f"sums.{name}", meanings[name], _size(pool)) for name in pool.sums)
 
 
 def _snapshot_fields(snapshot: Snapshot) -> list[StoredField]:
     fields = list(fields_of(Snapshot, "series.snapshot."))
-    recent = [_size(tally) for cohort in snapshot.cohorts for tally in cohort.recent]
+    recent = [_size(pool) for cohort in snapshot.cohorts for pool in cohort.recent]
     with_outcomes = [
         tally.sessions for output in snapshot.outcomes for tally in output.cohorts if tally.sessions
     ]
     if min(with_outcomes, default=SMALLEST_POOL) < SMALLEST_POOL:
         raise ValueError("outcomes of less than a pool")
     behind = {
-        "cohorts.open": [_size(cohort.open) for cohort in snapshot.cohorts if cohort.open],
         "cohorts.total": [_size(cohort.total) for cohort in snapshot.cohorts if cohort.total],
         "cohorts.recent": recent,
-        "cohorts.wealth": recent,
+        "cohorts.alarms": recent,
         "outcomes": with_outcomes,
     }
     for part, pools in behind.items():
@@ -113,14 +116,5 @@ def _snapshot_fields(snapshot: Snapshot) -> list[StoredField]:
     return fields
 
 
-def _cell_fields(cells: dict[str, Any], tallies: list[tuple[int, Tally]]) -> Iterator[StoredField]:
-    for whose, runs in cells.items():
-        theirs = [tally for cohort, tally in tallies if (cohort == 0) == (whose == "everyone")]
-        if any(len(tally.sums) != sum(math.prod(shape) for shape, _ in runs.values()) for tally in theirs):
-            raise ValueError("cells that are not described")
-        for name, (_, meaning) in runs.items():
-            yield StoredField(f"sums.{name}", meaning, min(map(_size, theirs), default=None))
-
-
-def _size(tally: Tally) -> int:
-    return tally.sessions + tally.decoys
+def _size(pool: StoredPool) -> int:
+    return pool.sessions + pool.decoys

@@ -6,13 +6,10 @@ from pathlib import Path
 import click
 
 from nightround.cli.device import find_daemon, json_option, state_option
-from nightround.vocabulary import AlarmName
-
-ALARMS = click.Choice([name.value for name in AlarmName], case_sensitive=False)
 
 
 @click.command()
-@click.argument("alarms", nargs=-1, type=ALARMS, metavar="[ALARM]...")
+@click.argument("alarms", nargs=-1, type=str.casefold, metavar="[ALARM]...")
 @click.option(
     "--reason",
     prompt="What was found and done (name no patient)",

@@ -2,6 +2,7 @@
 
 import json
 import sys
+import time
 from pathlib import Path
 
 import click
@@ -10,6 +11,7 @@ from nightround.cli.device import json_option, state_folder, state_option
 from nightround.errors import NightroundError
 from nightround.vocabulary import Level
 
+SECONDS_BETWEEN_LOOKS = 1
 EXIT_STATUS = {Level.OK: 0, Level.WATCH: 1, Level.ALERT: 2, Level.UNKNOWN: 3}
 
 
@@ -25,9 +27,14 @@ class UnknownOnMisuse(click.Command):
 
 
 @click.command(cls=UnknownOnMisuse)
+@click.option(
+    "--wait",
+    type=click.Choice([level.value for level in Level], case_sensitive=False),
+    help="First wait until the level is no longer this one: for a lamp, or the device's own screen.",
+)
 @state_option
 @json_option
-def status(state: Path | None, in_json: bool) -> None:
+def status(wait: str | None, state: Path | None, in_json: bool) -> None:
     """Show whether the model is fine, what to do, and the code to write down.
 
     It works whether or not the daemon runs. The exit status is 0 for OK, 1 for WATCH, 2 for ALERT, and 3
@@ -38,7 +45,7 @@ def status(state: Path | None, in_json: bool) -> None:
       nightround status
     """
     try:
-        level = _show(state_folder(state), in_json)
+        level = _show(state_folder(state), in_json, wait)
     except Exception as error:  # Python's own status would be 1, which a script would take for WATCH
         level = Level.UNKNOWN
         problem = str(error) if isinstance(error, NightroundError | OSError) else repr(error)
@@ -50,10 +57,11 @@ def status(state: Path | None, in_json: bool) -> None:
     sys.exit(EXIT_STATUS[level])
 
 
-def _show(state: Path, in_json: bool) -> Level:
+def _show(state: Path, in_json: bool, wait: str | None) -> Level:
     from nightround.report.published import View
 
-    view = View.of(state)
+    while (view := View.of(state)).level == wait:
+        time.sleep(SECONDS_BETWEEN_LOOKS)
     click.echo(json.dumps(view.as_json()) if in_json else view.screen())
     if not view.summary:
         click.echo(f"No daemon has run on {state}.", err=True)

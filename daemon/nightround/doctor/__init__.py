@@ -26,7 +26,7 @@ def examine(settings: Settings) -> Iterator[Finding]:
     try:
         if not settings.bundle:
             raise NightroundError("No bundle is set. Set `bundle` in the settings, or install the kit again.")
-        bundle = Bundle.load(settings.bundle)
+        bundle = Bundle.load(settings.bundle, settings.maker_key)
     except (NightroundError, OSError) as error:
         yield Finding("bundle", Verdict.FAILED, "Its files cannot be trusted.", str(error))
         yield Finding.skipped("known answers", "a whole bundle")
@@ -51,3 +51,5 @@ def examine(settings: Settings) -> Iterator[Finding]:
     else:
         yield Finding.skipped("test session", "the daemon and working models")
     yield daemon.check_application(published) if published else Finding.skipped("application", "the daemon")
+    if published:
+        yield daemon.check_test_inputs(published)

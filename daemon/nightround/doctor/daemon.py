@@ -5,11 +5,12 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
+from nightround.alarms.coverage import CoverageAlarm
+from nightround.causes import CAUSE_IN_WORDS
 from nightround.doctor.finding import Finding, Verdict
-from nightround.report import wording
 from nightround.report.lease import Liveness
 from nightround.report.published import Published, read_published
-from nightround.vocabulary import AlarmName, Cause
+from nightround.vocabulary import DOCTORS_GROUP, Cause, Restart
 from nightround_client import Monitor
 
 SECONDS_TO_VERIFY = 60  # after the quiet period: enough to load large models on a small processor
@@ -48,7 +49,7 @@ def check_test_session(state: Path, published: Published, record: tuple[object, 
     before = (read_published(state) or published).tests
     monitor = Monitor(published.socket)
     dropped_before = monitor.dropped
-    with monitor.session(test=True) as session:
+    with monitor.session(DOCTORS_GROUP, test=True) as session:
         session.record(*record)
     deadline = time.monotonic() + published.idle_after + SECONDS_TO_VERIFY
     while time.monotonic() < deadline:
@@ -75,15 +76,36 @@ def check_application(published: Published) -> Finding:
         mend = "That is normal just after installing. Restart the device, do one visit, and check again."
         return Finding("application", Verdict.WARNING, "It has never connected.", mend)
     why = f": {_in_words(sessions.dropped_by_cause)}" if sessions.dropped else ""
+    if published.wrong_form:
+        detail = f"It has sent a record of the wrong form. {published.wrong_form}"
+        return Finding("application", Verdict.WARNING, detail, "Tell the maker.")
     if sessions.dropped > sessions.verified:
         detail = f"Most of its sessions were dropped{why}."
         return Finding("application", Verdict.WARNING, detail, "Tell the maker.")
     for alarm in published.summary.alarms:
-        if alarm.name is AlarmName.COVERAGE:
-            return Finding("application", Verdict.WARNING, wording.finding(alarm), wording.CALL)
+        if alarm.name == CoverageAlarm.name:
+            return Finding("application", Verdict.WARNING, alarm.finding, "Tell the maker.")
+    if published.summary.silent:
+        mend = "Restart the application, do one visit, and check again. If it stays so, tell the maker."
+        return Finding("application", Verdict.WARNING, "It has stopped sending sessions.", mend)
     detail = f"It has connected. Sessions: {sessions.verified:,} verified, {sessions.dropped:,} dropped{why}."
     return Finding("application", Verdict.OK, detail)
 
 
+def check_test_inputs(published: Published) -> Finding:
+    """Lets a repair be checked on a phantom, before any patient comes."""
+    check, tests = "test inputs", published.tests
+    again = "Run the application's test mode on a phantom, never a patient, and check again."
+    if tests.familiar is False:
+        return Finding(
+            check, Verdict.FAILED, f"In the last test session: {tests.finding}.", f"Mend it. {again}"
+        )
+    if tests.familiar:
+        return Finding(check, Verdict.OK, "The last test session's inputs were familiar.")
+    if published.summary.alarm_with_suspect or published.summary.reason(True) == Restart.ACKNOWLEDGED:
+        return Finding(check, Verdict.WARNING, "No test session has shown that the inputs are sound.", again)
+    return Finding(check, Verdict.OK, "No test session since the monitor started, and no input is suspect.")
+
+
 def _in_words(causes: Iterable[Cause]) -> str:
-    return "; ".join(wording.CAUSES[cause] for cause in causes)
+    return "; ".join(CAUSE_IN_WORDS[cause] for cause in causes)

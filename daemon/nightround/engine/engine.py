@@ -1,35 +1,33 @@
-"""The engine: scored sessions in, pools and alarms out. It has no files, no clock and no models."""
+"""The engine: scored sessions in, sealed pools and alarms out. It has no files, no clock and no models."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from itertools import groupby
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from nightround.alarms import Alarm, Test
+from nightround.alarms.calibration import CalibrationAlarm
+from nightround.alarms.coverage import CoverageAlarm
+from nightround.alarms.novelty import NoveltyAlarm
 from nightround.bundle.load import Bundle
 from nightround.engine import observed, summarise
-from nightround.engine.cohort import Cohort
-from nightround.engine.coverage import Coverage
-from nightround.engine.fields import Test
+from nightround.engine.cohort import Cohort, Sealed
+from nightround.engine.everyone import Everyone
+from nightround.engine.returning import Returning
 from nightround.engine.snapshot import Snapshot
-from nightround.engine.state import Alarm, Counts
-from nightround.engine.summary import RaisedAlarm, Summary
+from nightround.engine.subgroup import Subgroup
+from nightround.engine.summary import SessionCounts, Summary
 from nightround.outcomes.pairs import OutcomePairs
 from nightround.outcomes.tracker import OutcomeReport, OutcomeTracker
+from nightround.raised_alarm import RaisedAlarm
 from nightround.scoring.scored import CAUSES, NO_CHANNEL, VERIFIED, Scored
-from nightround.stats import novelty
+from nightround.stats.arrays import Ints
+from nightround.stats.scores import Scores
 from nightround.stats.tally import Tally
-from nightround.vocabulary import AlarmName, Cause, Direction, Level
+from nightround.vocabulary import Cause, Restart
 
-POOLS_BEHIND_AN_ALARM = 3
-DIRECTIONS = {
-    (novelty.LEVEL, True): Direction.ABOVE,
-    (novelty.LEVEL, False): Direction.BELOW,
-    (novelty.SPREAD, True): Direction.MORE_VARIABLE,
-    (novelty.SPREAD, False): Direction.FLATTER,
-    (novelty.MISSING, True): Direction.MISSING,
-}
+Kind = TypeVar("Kind", bound=Alarm)
 
 
 class ClosedPool(NamedTuple):
@@ -43,7 +41,16 @@ class ClosedPool(NamedTuple):
 @dataclass
 class News:
     alarms: list[RaisedAlarm] = field(default_factory=list)
-    pools: list[ClosedPool] = field(default_factory=list)
+    """Those that are new, or graver than before."""
+    sealed: list[Sealed] = field(default_factory=list)
+
+    @property
+    def pools(self) -> list[ClosedPool]:
+        return [
+            ClosedPool(0 if cohort.group is None else 1 + cohort.group, first + index, pools.tally(index))
+            for cohort, first, pools, *_ in self.sealed
+            for index in range(len(pools))
+        ]
 
 
 class Engine:
@@ -52,12 +59,11 @@ class Engine:
         self.bundle = bundle
         manifest = bundle.manifest
         rng = np.random.default_rng(seed)
-        self.cohorts = [
-            Cohort(manifest, baseline, index - 1 if index else None, rng)
-            for index, baseline in enumerate(bundle.statistics.baselines)
-        ]
-        self.counts = Counts()
-        self._coverage = Coverage(manifest.sessions_between_false_alarms)
+        self.everyone = Everyone(bundle, rng)
+        self.subgroups = [Subgroup(bundle, group, rng) for group in range(len(manifest.groups))]
+        self.cohorts: list[Cohort] = [self.everyone, *self.subgroups]
+        self.counts = SessionCounts()
+        self._returning = Returning(bundle, rng)
         self._trackers = [
             OutcomeTracker(
                 output.task,
@@ -69,51 +75,54 @@ class Engine:
             for output, baseline in zip(manifest.outputs, bundle.statistics.outcomes, strict=True)
         ]
         self._outcomes = [tracker.start() for tracker in self._trackers]
-        self._alarms: dict[AlarmName, Alarm] = {}
-        self._acknowledged: set[AlarmName] = set()
-        self._unproven = False
+        self._raised: dict[str, RaisedAlarm] = {}
+        self._acknowledged: set[str] = set()
+        self._restart: Restart | None = None
+        self._visits_since_pool = 0
+        self._subgroups_open = False
         self._news = News()
         if saved:
             self._restore(saved)
 
     def receive(self, count: int = 1) -> None:
         """Each session received must later be passed to `add` or `drop`."""
-        self.counts.received += count
+        self.counts = self.counts.after(received=count)
 
     def drop(self, cause: Cause, count: int = 1, channel: int | None = None) -> None:
         if not count:
             return
-        self.counts.dropped[cause] = self.counts.dropped.get(cause, 0) + count
-        if self._coverage.dropped(cause, count, channel):
-            cause, channel = self._coverage.main_cause()
-            alarm = Alarm(name=AlarmName.COVERAGE, level=Level.WATCH, session=self._handled, cause=cause)
+        self.counts = self.counts.after(dropped=count, cause=cause)
+        if (coverage := self._alarm(CoverageAlarm)).dropped(cause, count, channel):
+            cause, channel = coverage.main_cause()
             if channel is not None:
-                alarm.channel, alarm.direction = channel, Direction.MISSING
-                self._raise(alarm.model_copy(update={"name": AlarmName.NOVELTY, "cause": None}))
-            self._raise(alarm)
+                self._raise(self._alarm(NoveltyAlarm).missing(channel, self.counts.handled))
+            self.blind(cause)
 
-    def add(self, scored: Scored) -> None:
-        numbers = self._handled + 1 + np.flatnonzero(scored.verified)
-        for (fate, channel), run in groupby(
-            zip(scored.fate.tolist(), scored.faulty_channel.tolist(), strict=True)
-        ):
-            if fate == VERIFIED:
-                count = len(list(run))
-                self.counts.verified += count
-                self._coverage.verified(count)
-            else:
-                for _ in run:
-                    self.drop(CAUSES[fate], channel=None if channel == NO_CHANNEL else channel)
+    def add(self, scored: Scored, repeats: Ints | None = None) -> None:
+        """`repeats` has, for each session, the mark of the earlier visit that it repeats, or else 0."""
+        session = self.counts.handled + 1 + np.flatnonzero(scored.verified)
+        self._count(scored)
         if scored.scores is None:
             return
-        self._unproven = False
-        groups = scored.group[scored.verified]
-        ends = self.cohorts[0].pool_ends(len(groups))
-        for index, cohort in enumerate(self.cohorts):
-            for row, pool, tripped in cohort.add(scored.scores, groups, ends):
-                self._news.pools.append(ClosedPool(index, cohort.pools, pool))
-                for test in tripped:
-                    self._raise(self._explain(test, cohort, int(numbers[row])))
+        self._visits_since_pool += len(session)
+        scores, groups = scored.scores, scored.group[scored.verified]
+        if repeats is not None and (marks := repeats[scored.verified]).any():
+            self._add_returning(scores[marks != 0], marks[marks != 0], session[marks != 0])
+            scores, groups, session = scores[marks == 0], groups[marks == 0], session[marks == 0]
+        if not len(scores):
+            return
+        self._subgroups_open = True
+        ends = self.everyone.pool_ends(len(scores))
+        self._take(self.everyone.add(scores, session))
+        for subgroup in self.subgroups:
+            self._take(subgroup.add(scores, groups, ends, session))
+
+    def seal(self) -> None:
+        """Seals the open pools early, topped up with decoys, so that they may be stored."""
+        self._take(self.everyone.seal(self.counts.handled))
+        for subgroup in self.subgroups if self._subgroups_open else ():
+            self._take(subgroup.seal(self.counts.handled))
+        self._subgroups_open = False
 
     def add_outcomes(self, pairs: OutcomePairs) -> None:
         """Raises NightroundError, and changes nothing, if the batch is smaller than a pool."""
@@ -122,29 +131,41 @@ class Engine:
             self._outcomes[index], pairs.predictions, pairs.labels, pairs.group, pairs.session
         )
         if state.raised:
-            self._raise(
-                Alarm(name=AlarmName.CALIBRATION, level=Level.ALERT, session=self._handled, output=index)
-            )
+            alarm = self._alarm(CalibrationAlarm)
+            self._raise(alarm.raised(self.counts.handled, Test(alarm.level, output=index)))
 
     def outcome_reports(self) -> list[OutcomeReport | None]:
         return [tracker.report(state) for tracker, state in zip(self._trackers, self._outcomes, strict=True)]
 
     def blind(self, cause: Cause) -> None:
-        """Something other than dropped sessions keeps the monitor from seeing."""
-        self._raise(Alarm(name=AlarmName.COVERAGE, level=Level.WATCH, session=self._handled, cause=cause))
+        self._raise(self._alarm(CoverageAlarm).raised(self.counts.handled, cause=cause))
 
-    def acknowledge(self, names: Iterable[AlarmName]) -> list[AlarmName]:
+    def acknowledge(self, names: Iterable[str]) -> list[str]:
         """Lowers those of the alarms that are raised, restarts their tests, and returns them."""
-        lowered = [name for name in dict.fromkeys(names) if self._alarms.pop(name, None)]
+        if not (lowered := [name for name in dict.fromkeys(names) if name in self._raised]):
+            return []
+        self.start_afresh(Restart.ACKNOWLEDGED)
         self._acknowledged.update(lowered)
-        for cohort in self.cohorts:
-            cohort.detector.restart(np.array([test.alarm in lowered for test in cohort.tests]))
-        if AlarmName.COVERAGE in lowered:
-            self._coverage.restart()
-            self._unproven = True  # an operator's word does not show that the monitor sees again
-        if AlarmName.CALIBRATION in lowered:
+        for name in lowered:
+            del self._raised[name]
+            for cohort in (*self.cohorts, self._returning):
+                if alarm := cohort.alarms.get(name):
+                    alarm.restart()
+        if CalibrationAlarm.name in lowered:
             self._outcomes = list(map(OutcomeTracker.acknowledge, self._trackers, self._outcomes))
         return lowered
+
+    def start_afresh(self, why: Restart | None) -> None:
+        """What has been seen so far no longer vouches for the device."""
+        self.seal()
+        self._restart = why
+        for cohort in (*self.cohorts, self._returning):
+            cohort.start_afresh()
+
+    def inherit(self, alarms: Iterable[RaisedAlarm], acknowledged: Iterable[str]) -> None:
+        """Alarms belong to the device: they outlast the bundle or the database that they were raised with."""
+        self._raised = {alarm.name: alarm for alarm in alarms}
+        self._acknowledged.update(acknowledged)
 
     def take_news(self) -> News:
         news, self._news = self._news, News()
@@ -153,78 +174,100 @@ class Engine:
 
     def snapshot(self) -> Snapshot:
         return Snapshot(
-            counts=self.counts.model_copy(deep=True),
+            counts=self.counts,
+            unsealed=self.everyone.unsealed,
+            visits_since_pool=self._visits_since_pool,
             cohorts=[cohort.state() for cohort in self.cohorts],
-            alarms=list(self._alarms.values()),
+            alarms=self.alarms,
             acknowledged=sorted(self._acknowledged),
-            unproven=self._unproven,
-            coverage_wealth=self._coverage.detector.wealth.ravel().tolist(),
+            restart=self._restart,
             outcomes=list(self._outcomes),
         )
 
+    @property
+    def alarms(self) -> list[RaisedAlarm]:
+        """Those that are raised, in the order in which the screen explains them."""
+        return [self._raised[name] for name in self._in_order(self._raised)]
+
     def summary(self) -> Summary:
         manifest = self.bundle.manifest
-        raised = [self._alarms[name] for name in AlarmName if name in self._alarms]
         return Summary(
             model=manifest.name,
             tag=manifest.tag,
             pool=manifest.pool,
-            sessions=summarise.sessions(self.counts),
-            alarms=[summarise.alarm(alarm, manifest) for alarm in raised],
-            acknowledged=[name for name in AlarmName if name in self._acknowledged],
-            unproven=self._unproven,
+            sessions=self.counts,
+            alarms=self.alarms,
+            acknowledged=self._in_order(self._acknowledged),
+            restart=self._restart,
+            troubled=self.everyone.troubled or self._returning.troubled,
+            visits_since_pool=self._visits_since_pool,
             recent=summarise.recent(self.cohorts, self.bundle),
             calibration=observed.calibration(self.outcome_reports(), manifest),
         )
 
-    @property
-    def _handled(self) -> int:
-        return self.counts.received - self.counts.waiting
-
     def _restore(self, saved: Snapshot) -> None:
-        self.counts = saved.counts.model_copy(deep=True)
         for cohort, state in zip(self.cohorts, saved.cohorts, strict=True):
             cohort.restore(state)
-        self._alarms = {alarm.name: alarm for alarm in saved.alarms}
-        self._acknowledged = set(saved.acknowledged)
-        self._unproven = saved.unproven
-        self._coverage.detector.wealth = np.array([saved.coverage_wealth])
-        self._outcomes = list(saved.outcomes)
+        self.inherit(saved.alarms, saved.acknowledged)
+        self._restart, self._outcomes = saved.restart, list(saved.outcomes)
+        self._visits_since_pool = saved.visits_since_pool
+        # These do not count towards `coverage`: after a few such cuts, pools are sealed sooner.
+        self.counts = saved.counts.after(
+            verified=-saved.unsealed, dropped=saved.unsealed, cause=Cause.SHUT_DOWN
+        )
         self.drop(Cause.SHUT_DOWN, self.counts.waiting)
 
-    def _explain(self, test: Test, cohort: Cohort, session: int) -> Alarm:
-        alarm = Alarm(
-            name=test.alarm,
-            level=test.level,
-            session=session,
-            measure=test.measure,
-            output=test.output,
-            group=cohort.group,
-        )
-        if test.alarm not in (AlarmName.DIVERGENCE, AlarmName.NOVELTY):
-            return alarm
-        since_raised = max(0, session - self._alarms.get(test.alarm, alarm).session)
-        latest = cohort.latest(POOLS_BEHIND_AN_ALARM + since_raised // self.bundle.manifest.pool)
-        if test.alarm is AlarmName.DIVERGENCE:
-            strange = latest.mean("unfamiliar") > cohort.baseline.unfamiliar_limit
-            alarm.drift = bool(strange or cohort.is_odd(latest))
-        else:
-            alarm.channel, statistic, rose = novelty.most_moved(
-                cohort.baseline.channel_shift(latest.mean("channel_stats"))
+    def _count(self, scored: Scored) -> None:
+        start = 0
+        for stop in [*np.flatnonzero(scored.fate != VERIFIED).tolist(), len(scored)]:
+            if stop > start:
+                self.counts = self.counts.after(verified=stop - start)
+                self._alarm(CoverageAlarm).verified(stop - start)
+            if stop < len(scored):
+                channel = int(scored.faulty_channel[stop])
+                self.drop(CAUSES[scored.fate[stop]], channel=None if channel == NO_CHANNEL else channel)
+            start = stop + 1
+
+    def _add_returning(self, scores: Scores, marks: Ints, session: Ints) -> None:
+        """Their pools are stored only where the screen would otherwise have nothing, or miss an alarm."""
+        if not (sealed := self._returning.add_visits(scores, marks, session)):
+            return
+        if self._raise_all(sealed) or not self.everyone.latest():
+            first = self.everyone.keep(sealed.pools)
+            self._news.sealed.append(sealed._replace(cohort=self.everyone, first_number=first))
+
+    def _take(self, sealed: Sealed | None) -> None:
+        if sealed:
+            self._news.sealed.append(sealed)
+            self._raise_all(sealed)
+
+    def _raise_all(self, sealed: Sealed) -> bool:
+        """Whether any is news."""
+        if sealed.cohort.group is None:
+            self._visits_since_pool = min(
+                self._visits_since_pool, self.counts.handled - int(sealed.session[-1])
             )
-            alarm.direction = DIRECTIONS.get((statistic, rose))
+        raised = [alarm for judgement in sealed.judgements.values() for alarm in judgement.raised]
+        return sum(map(self._raise, sorted(raised, key=lambda alarm: alarm.session))) > 0
+
+    def _raise(self, alarm: RaisedAlarm) -> bool:
+        """Only a new or a graver alarm is news. One of the same gravity refreshes the explanation."""
+        earlier = self._raised.get(alarm.name)
+        if earlier and alarm.gravity < earlier.gravity:
+            return False
+        if is_news := not earlier or bool(earlier.earlier_bundle) or alarm.gravity > earlier.gravity:
+            self._news.alarms.append(alarm)
+        if earlier and not earlier.earlier_bundle:
+            alarm = alarm.model_copy(update={"session": min(alarm.session, earlier.session)})
+        self._raised[alarm.name] = alarm
+        return is_news
+
+    def _alarm(self, kind: type[Kind]) -> Kind:
+        alarm = self.everyone.alarms[kind.name]
+        assert isinstance(alarm, kind)
         return alarm
 
-    def _raise(self, alarm: Alarm) -> None:
-        """Only a new or a graver alarm is news. One of the same gravity refreshes the explanation."""
-        earlier = self._alarms.get(alarm.name)
-        if earlier and _gravity(alarm) < _gravity(earlier):
-            return
-        first_session = min(alarm.session, earlier.session) if earlier else alarm.session
-        self._alarms[alarm.name] = alarm.model_copy(update={"session": first_session})
-        if not earlier or _gravity(alarm) > _gravity(earlier):
-            self._news.alarms.append(summarise.alarm(alarm, self.bundle.manifest))
-
-
-def _gravity(alarm: Alarm) -> tuple[bool, bool]:
-    return alarm.level is Level.ALERT, alarm.group is None
+    def _in_order(self, names: Iterable[str]) -> list[str]:
+        """One that this release does not know comes last."""
+        known = list(self.everyone.alarms)
+        return sorted(names, key=lambda name: (known.index(name) if name in known else len(known), name))

@@ -1,17 +1,20 @@
 """The summary: everything that the screen, the log and the paper code are made from.
 
-It holds full pools, session counts and alarms, and nothing else.
+It holds sealed pools, session counts and alarms, and nothing else.
 """
 
 from pydantic import Field
 
+from nightround.engine import conditions
 from nightround.engine.figures import Calibration, Estimate
-from nightround.stored import Named, Part
-from nightround.vocabulary import AlarmName, Cause, Direction, Level, MeasureKind
+from nightround.engine.history import Episode, Period, Totals
+from nightround.raised_alarm import RaisedAlarm
+from nightround.stored import Part
+from nightround.vocabulary import Cause, Level, Restart
 
 
 class Share(Part):
-    recent: float = Field(description="Over the recent full pools.")
+    recent: float = Field(description="Over the recent sealed pools.")
     reference: float = Field(description="On the maker's reference data.")
 
 
@@ -34,52 +37,68 @@ class Recent(Part):
     divergence_limit: float | None = Field(description="The most divergence that the risk file allows.")
     disagreement: Share | None = Field(description="Sessions that the verifiers would decide differently.")
     unfamiliar: Share = Field(description="The share of sessions with inputs unlike the reference.")
+    trusted: bool = Field(
+        True, description="False where too many inputs are unfamiliar to trust the estimates."
+    )
     sudo: Sudo | None = Field(description="Which ranges of the model's probability hold a mix of classes.")
 
 
-class Sessions(Part):
-    received: int = Field(description="How many the application has held.")
-    verified: int = Field(description="How many were checked and entered a pool.")
-    waiting: int = Field(description="How many wait in memory.")
-    dropped: int = Field(description="How many went unchecked.")
-    dropped_by_cause: dict[Cause, int] = Field(description="The same, by cause.")
+class SessionCounts(Part):
+    received: int = Field(0, description="How many the application has held.")
+    verified: int = Field(0, description="How many were checked.")
+    waiting: int = Field(0, description="How many wait in memory.")
+    dropped: int = Field(0, description="How many went unchecked, or were lost before their pool was sealed.")
+    dropped_by_cause: dict[Cause, int] = Field({}, description="The same, by cause.")
 
+    @property
+    def handled(self) -> int:
+        return self.received - self.waiting
 
-class RaisedAlarm(Part):
-    name: AlarmName = Field(description="Which alarm is raised.")
-    level: Level = Field(description="WATCH or ALERT.")
-    session: int = Field(description="How many sessions had been handled when it was raised.")
-    kind: MeasureKind | None = Field(None, description="The kind of tolerance that it concerns.")
-    output: str | None = Field(None, description="Named only where the model has several.")
-    group: Named | None = Field(None, description="The subgroup that it concerns, if not everyone.")
-    suspect: Named | None = Field(None, description="The input that moved most, over several sessions.")
-    image: bool = Field(False, description="Whether that input is a row or a colour of an image.")
-    direction: Direction | None = Field(None, description="Which way that input moved.")
-    drift: bool = Field(False, description="Whether recent inputs were unlike the reference.")
-    cause: Cause | None = Field(None, description="Why the monitor could not see.")
-    action: str | None = Field(None, description="What the maker says to do.")
-    contact: str | None = Field(None, description="Whom the maker says to call.")
+    def after(
+        self, received: int = 0, verified: int = 0, dropped: int = 0, cause: Cause | None = None
+    ) -> "SessionCounts":
+        causes = self.dropped_by_cause
+        return SessionCounts(
+            received=self.received + received,
+            verified=self.verified + verified,
+            waiting=self.waiting + received - verified - dropped,
+            dropped=self.dropped + dropped,
+            dropped_by_cause=causes | {cause: causes.get(cause, 0) + dropped}
+            if cause and dropped
+            else causes,
+        )
 
 
 class Summary(Part):
     model: str = Field(description="The model's name.")
     tag: str = Field(description="Four hexadecimal digits that tell bundles apart.")
-    pool: int = Field(description="How many sessions fill a pool.")
-    sessions: Sessions = Field(description="Counts of sessions.")
+    pool: int = Field(description="How many patients fill a pool.")
+    sessions: SessionCounts = Field(description="Counts of sessions under this bundle.")
     alarms: list[RaisedAlarm] = Field(description="The alarms that are raised.")
-    acknowledged: list[AlarmName] = Field(description="Alarms that were raised and then acknowledged.")
-    unproven: bool = Field(
-        False, description="Whether no session has been verified since `coverage` was acknowledged."
-    )
-    recent: Recent | None = Field(description="Figures from the recent full pools, once there is one.")
+    acknowledged: list[str] = Field(description="Alarms that were raised and then acknowledged.")
+    restart: Restart | None = Field(None, description="Why the recent figures last started afresh.")
+    troubled: bool = Field(False, description="Whether the latest pool spoke strongly for a fault.")
+    visits_since_pool: int = Field(0, description="Sessions verified since a pool was last judged.")
+    silent: bool = Field(False, description="Whether the application has stopped sending sessions.")
+    recent: Recent | None = Field(description="Figures from the recent sealed pools, once there are enough.")
     calibration: Calibration | None = Field(None, description="What late outcomes have shown.")
+    installation: int = Field(
+        0, description="A random mark, renewed when the history is new, restored or copied."
+    )
+    totals: Totals = Field(Totals(), description="Running totals, over all bundles.")
+    episodes: list[Episode] = Field(
+        [], description="Stretches in which an alarm found a fault, oldest first."
+    )
+    trend: list[Period] = Field([], description="The estimate over time. Older periods are longer.")
 
     @property
     def alarm_with_suspect(self) -> RaisedAlarm | None:
         return next((alarm for alarm in self.alarms if alarm.suspect), None)
 
     def level(self, running: bool) -> Level:
-        for level in (Level.ALERT, Level.WATCH):
-            if any(alarm.level is level for alarm in self.alarms):
-                return level
-        return Level.OK if running and self.recent and not self.unproven else Level.UNKNOWN
+        return conditions.level(self, running)
+
+    def reason(self, running: bool) -> str | None:
+        """The name of what would keep the level from OK even without an alarm."""
+        condition = conditions.unmet(self, running)
+        return condition.name if condition else None

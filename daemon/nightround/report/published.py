@@ -19,13 +19,17 @@ SUMMARY_FILE = "summary.json"
 DRAFT_FILE = "summary.json.new"
 
 
-class Trials(Part):
+class TestSessions(Part):
     verified: int = Field(0, description="How many test sessions were verified since the daemon started.")
     dropped: dict[Cause, int] = Field({}, description="How many test sessions were not, by cause.")
+    familiar: bool | None = Field(
+        None, description="Whether the inputs of the application's last were familiar."
+    )
+    finding: str | None = Field(None, description="The same, as a sentence.")
 
 
 class Published(Part):
-    format: Literal[1] = Field(1, description="The version of this file's layout.")
+    format: Literal[2] = Field(2, description="The version of this file's layout.")
     device: int = Field(description="The number that the maker gave this device.")
     serial: int = Field(description="Advances whenever the paper code's content changes.")
     code: str = Field(description="The paper code, while the daemon runs.")
@@ -35,9 +39,11 @@ class Published(Part):
     idle_after: float = Field(description="Seconds of quiet before verifying starts.")
     memory_locked: bool = Field(description="Whether the daemon's memory is locked against swapping.")
     application_seen: bool = Field(description="Whether the application has ever held a session.")
-    connections_cut: int = Field(description="Connections closed since the start because too many were open.")
-    tests: Trials = Field(description="Test sessions, which enter no pool.")
-    summary: Summary = Field(description="What the screen shows: full pools, session counts and alarms.")
+    wrong_form: str | None = Field(
+        description="What form was expected and what came, if a session had another."
+    )
+    tests: TestSessions = Field(description="Test sessions, which enter no pool.")
+    summary: Summary = Field(description="What the screen shows: sealed pools, session counts and alarms.")
 
 
 def read_published(state: Path) -> Published | None:

@@ -4,15 +4,15 @@ import textwrap
 import unicodedata
 from typing import Any
 
+from nightround.engine.conditions import STOPPED, unmet
 from nightround.engine.summary import Recent, Share, Sudo, Summary
-from nightround.report import wording
+from nightround.raised_alarm import RaisedAlarm
 from nightround.report.code import lines_of
 from nightround.report.metric_rows import calibration_rows, estimate_row, row
 from nightround.vocabulary import Level
 
 WIDTH = 76
 HEIGHT = 23  # and one line for the prompt
-NOT_RUNNING = "The monitor is not running, so new sessions go unchecked."
 
 
 def render(summary: Summary | None, *, device: int, running: bool, code: str) -> str:
@@ -20,11 +20,12 @@ def render(summary: Summary | None, *, device: int, running: bool, code: str) ->
     model = f"   model {summary.model[:20]} {summary.tag}" if summary else ""
     title = f"NIGHTROUND   device {device or 'not set'}{model}   {'running' if running else 'NOT RUNNING'}"
     header = [f"{title:<{WIDTH - len(level) - 1}} {level}", ""]
-    first, second = lines_of(code)
     footer = [
         "",
-        f"  WRITE THIS DOWN    1:  {first}",
-        f"                     2:  {second}",
+        *(
+            f"  {'WRITE THIS DOWN' if number == 1 else '':<19}{number}:  {line}"
+            for number, line in enumerate(lines_of(code), 1)
+        ),
         "  Check your copy before you leave:  nightround decode",
     ]
     rows, extra_rows = _table(summary) if summary else ([], [])
@@ -32,7 +33,7 @@ def render(summary: Summary | None, *, device: int, running: bool, code: str) ->
     message = _message(summary, running, room)
     if summary:
         rows[-1:-1] = extra_rows[: room - len(message)]
-    return _ascii("\n".join([*header, *message, *([""] if rows else []), *rows, *footer]))
+    return to_ascii("\n".join([*header, *message, *([""] if rows else []), *rows, *footer]))
 
 
 def as_json(summary: Summary | None, *, device: int, running: bool, code: str) -> dict[str, Any]:
@@ -42,6 +43,7 @@ def as_json(summary: Summary | None, *, device: int, running: bool, code: str) -
     suspicious = summary.alarm_with_suspect if summary else None
     return {
         "level": summary.level(running) if summary else Level.UNKNOWN,
+        "reason": summary.reason(running) if summary else STOPPED.name,
         "running": running,
         "device": device,
         "code": code,
@@ -63,30 +65,36 @@ def figure_rows(recent: Recent, period: str = "recent") -> tuple[list[str], list
     rows = [
         row("", period, "reference", "limit"),
         worst,
+        *([] if recent.trusted else [row("", "unsure: the truth may be much worse")]),
         row("Verifier divergence", f"{recent.divergence:.1f}x", "1.0x", limit),
         _share_row("Unfamiliar inputs", recent.unfamiliar),
     ]
-    if recent.sudo:
-        rows.append(_sudo_row(recent.sudo))
     extra = [*(estimate_row(estimate, several) for estimate in recent.subgroups[:1]), *others]
-    if recent.disagreement:
-        extra.append(_share_row("Verifiers decide otherwise", recent.disagreement))
     return rows, extra
+
+
+def diagnostic_rows(recent: Recent) -> list[str]:
+    """For the maker's engineer. A technician cannot act on them, so the device has them only as JSON."""
+    rows = [_sudo_row(recent.sudo)] if recent.sudo else []
+    return rows + (
+        [_share_row("Verifiers decide otherwise", recent.disagreement)] if recent.disagreement else []
+    )
 
 
 def _message(summary: Summary | None, running: bool, room: int) -> list[str]:
     """As many findings as fit. What to do always has its place."""
-    opening = [] if running else [NOT_RUNNING]
     if not summary or not summary.alarms:
-        return _wrap(" ".join([*opening, _quiet_message(summary, running)]))
-    raised = [alarm.name for alarm in summary.alarms]
+        return _wrap(_quiet_message(summary, running), 4)
+
     # Where an input is named, that is the first thing to mend, and it explains the divergence.
-    lead = summary.alarms[0]
-    suspicious = summary.alarm_with_suspect
+    lead, suspicious = summary.alarms[0], summary.alarm_with_suspect
     ordered = sorted(summary.alarms, key=lambda alarm: (alarm is not lead, alarm is not suspicious))
-    action = wording.remedy(lead, suspicious)
-    closing = [*_wrap(action), *_wrap(wording.contact(lead), 2), f"Alarms: {', '.join(raised)}"]
-    findings = [*opening, *(wording.finding(alarm, raised) for alarm in ordered)]
+    closing = [
+        *_wrap(lead.action or (suspicious or lead).remedy, 2),
+        *_wrap(f"Contact: {lead.contact}" if lead.contact else "", 2),
+        *_wrap(f"Alarms: {', '.join(alarm.name for alarm in summary.alarms)}"),
+    ]
+    findings = [*([] if running else [STOPPED.why]), *map(_finding, ordered)]
     lines: list[str] = []
     for finding in map(_wrap, findings):
         if lines and len(lines) + len(finding) + len(closing) > room:
@@ -95,16 +103,16 @@ def _message(summary: Summary | None, running: bool, room: int) -> list[str]:
     return lines + closing
 
 
+def _finding(alarm: RaisedAlarm) -> str:
+    return f"Under bundle {alarm.earlier_bundle}: {alarm.finding}" if alarm.earlier_bundle else alarm.finding
+
+
 def _quiet_message(summary: Summary | None, running: bool) -> str:
-    if not running or not summary:
-        return "Run `sudo nightround doctor` to find out why."
-    if summary.unproven:
-        return "No session has been checked since coverage was acknowledged. Look again after the next visit."
-    if not summary.recent:
-        return f"Too few sessions so far: the first figures come after {summary.pool} have been checked."
+    if not summary:
+        return f"{STOPPED.why} {STOPPED.what_to_do}"
+    if condition := unmet(summary, running):
+        return f"{condition.why} {condition.what_to_do.format(pool=summary.pool)}"
     earlier = f" Acknowledged earlier: {', '.join(summary.acknowledged)}." if summary.acknowledged else ""
-    if summary.recent.estimates[0].rise > 1:
-        return f"No alarm is raised, but the recent estimate is above its limit. Look again soon.{earlier}"
     return f"No sign that the model does worse than its risk file allows.{earlier}"
 
 
@@ -133,7 +141,7 @@ def _wrap(text: str, most_lines: int = 3) -> list[str]:
     return textwrap.wrap(text, WIDTH, max_lines=most_lines, placeholder="...")
 
 
-def _ascii(text: str) -> str:
+def to_ascii(text: str) -> str:
     """Names from the recipe may have accents that the device's console lacks."""
     plain = (letter for letter in unicodedata.normalize("NFKD", text) if not unicodedata.combining(letter))
     return "".join(plain).encode("ascii", "replace").decode()

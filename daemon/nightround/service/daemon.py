@@ -46,7 +46,7 @@ def run(settings: Settings) -> None:
     memory.map_large_blocks()
     locked = memory.lock_memory()
     memory.refuse_swap(locked=locked, public_data=settings.public_data)
-    bundle = Bundle.load(settings.bundle)
+    bundle = Bundle.load(settings.bundle, settings.maker_key)
     with ExitStack() as stack:
         signals = stack.enter_context(_signals())
         stack.enter_context(sole_use_of(settings.state))
@@ -102,7 +102,7 @@ class Daemon:
         finally:
             self._supervisor.stop()
         self._counters.dropped(self._backlog.clear(), Cause.SHUT_DOWN)
-        self._writer.save()
+        self._writer.save_last()
         tell_journal("Stopped.")
 
     def _sleep(self, signals: socket.socket) -> set[int]:
@@ -112,7 +112,13 @@ class Daemon:
         may_verify = self._activity.phase is Phase.VERIFYING and not self._ingest.has_callers()
         if worker := self._supervisor.prepare() if may_verify else None:
             poll.register(*worker.awaited)
-        alarms = [self._schedule.wakes_at, self._activity.quiet_ends, self._save_at, self._stop_by]
+        alarms = [
+            self._schedule.wakes_at,
+            self._activity.quiet_ends,
+            self._save_at,
+            self._seal_at,
+            self._stop_by,
+        ]
         alarms += [self._supervisor.wakes_at] * may_verify
         with worker.running() if worker else nullcontext():
             events = poll.poll(max(0.0, min(alarms) - time.monotonic()) * 1000)
@@ -127,11 +133,18 @@ class Daemon:
         self._schedule.run_due()
         now = time.monotonic()
         self._activity.update(now, connections=self._ingest.connections, backlog=bool(self._backlog))
+        if now >= self._seal_at:
+            self._counters.seal()
         if now >= self._save_at:
             self._writer.save()
             self._rate_limiter.saved(time.monotonic())
             if self._activity.phase is Phase.IDLE:
                 memory.give_back()
+
+    @property
+    def _seal_at(self) -> float:
+        """Not while the worker is bringing more patients for the same pool."""
+        return math.inf if self._activity.phase is Phase.VERIFYING else self._counters.seal_at
 
     @property
     def _save_at(self) -> float:
@@ -165,7 +178,7 @@ class Daemon:
         now, settings = time.monotonic(), self._settings
         if now - self._activity.last_idle > settings.never_idle_after and self._activity.is_held_back:
             self._counters.blind(Cause.NEVER_IDLE)
-        elif now - self._counters.silent_since > settings.silent_after:
+        elif self._counters.silent_seconds > settings.silent_after:
             self._counters.blind(Cause.SILENT)
         # Swap may have been turned on since the start.
         memory.refuse_swap(locked=self._memory_locked, public_data=settings.public_data)

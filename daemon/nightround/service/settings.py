@@ -1,17 +1,17 @@
 """The daemon's settings: a TOML file, with the command line's options laid over it."""
 
-import difflib
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
-from pydantic_core import ErrorDetails, PydanticCustomError
+from pydantic_core import PydanticCustomError
 
-from nightround.errors import NightroundError
+from nightround.errors import NightroundError, invalid_key
 from nightround.report.code import MAX_DEVICE
+from nightround.signing import PINNED_KEY
 from nightround.toml_file import read_toml
 
 INSTALLED_SETTINGS = Path("/etc/nightround/nightround.toml")
-PATHS = ("bundle", "state", "socket")
+PATHS = ("bundle", "state", "socket", "maker_key")
 HOUR = 3600.0
 
 
@@ -21,6 +21,7 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
     bundle: Path | None = None
+    maker_key: Path | None = None
     state: Path = Path("/var/lib/nightround")
     socket: Path = Path("/run/nightround/app.sock")
     device: int = Field(0, ge=0, le=MAX_DEVICE)
@@ -59,21 +60,16 @@ def load_settings(file: Path | None = None, **options: object) -> Settings:
     except ValidationError as error:
         problem = error.errors()[0]
         source = "the command line" if problem["loc"][0] in given else file
-        raise NightroundError(f"In {source}, {_explain(problem)}") from None
+        raise NightroundError(
+            f"In {source}, {invalid_key(problem, 'a setting', Settings.model_fields)}"
+        ) from None
 
 
 def _read(file: Path) -> dict[str, object]:
     values = read_toml(file)
+    if (file.parent / PINNED_KEY).exists():
+        values.setdefault("maker_key", PINNED_KEY)
     for key in PATHS:
         if values.get(key) and isinstance(values[key], str):
             values[key] = file.parent / Path(values[key]).expanduser()
     return values
-
-
-def _explain(problem: ErrorDetails) -> str:
-    key = str(problem["loc"][0])
-    if problem["type"] != "extra_forbidden":
-        return f"`{key}` cannot be {problem['input']!r}. {problem['msg']}."
-    if alike := difflib.get_close_matches(key.lower(), Settings.model_fields, n=1):
-        return f"`{key}` is not a setting. Did you mean `{alike[0]}`?"
-    return f"`{key}` is not a setting. The settings are: {', '.join(Settings.model_fields)}."

@@ -1,9 +1,9 @@
 """Sequential tests that a mean has risen above a limit, with a few numbers of state.
 
-Each test bets against "the mean is at most the limit". While that holds, no bet gains on average, whatever
-the distribution. Wealth is gathered by the Shiryaev-Roberts rule, which adds a fresh stake at every step,
-so a long healthy history leaves no debt to pay off. The mean number of steps until wealth falsely reaches
-a threshold is then at least that threshold.
+Each is a Shiryaev-Roberts e-detector. It multiplies e-values: bets against "the mean is at most the limit",
+none of which gains on average while that holds, whatever the distribution. A fresh stake joins at every step,
+so a long healthy history leaves no debt to pay off. The mean number of steps until the statistic falsely
+reaches a threshold is then at least that threshold.
 """
 
 from dataclasses import dataclass
@@ -48,6 +48,17 @@ class Detector:
         ceiling = len(STAKES) * self.thresholds
         self.wealth = np.minimum(wealth, ceiling[:, np.newaxis])
         return np.asarray((self.wealth.sum(axis=1) >= ceiling) & (log_return[:, 0] > 0))
+
+    def scan(self, log_returns: Floats, stakes: Floats) -> Bools:
+        """Like `advance` for many steps (steps, tests, stakes), each with its own fresh stake."""
+        gained = np.cumsum(log_returns, axis=0)
+        entries = np.log(stakes)[:, np.newaxis, np.newaxis] - (gained - log_returns)
+        with np.errstate(divide="ignore"):
+            entries[0] = np.logaddexp(entries[0], np.log(self.wealth))
+        path = _exp(gained + np.logaddexp.accumulate(entries, axis=0))
+        ceiling = len(STAKES) * self.thresholds
+        self.wealth = np.minimum(path[-1], ceiling[:, np.newaxis])
+        return np.asarray((path.sum(axis=2) >= ceiling) & (log_returns.max(axis=2) > 0))
 
     def restart(self, tests: Bools | slice = slice(None)) -> None:
         self.wealth[tests] = 0

@@ -1,20 +1,20 @@
 """The SQLite file. Each save is one transaction, so a power cut leaves the state before it or after it."""
 
+import json
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import count, groupby
 from pathlib import Path
+from typing import NamedTuple
 
 from sqlite_utils import Database
 
 from nightround.bundle.manifest import Manifest
-from nightround.engine.engine import ClosedPool
-from nightround.engine.snapshot import Snapshot
+from nightround.engine.snapshot import Snapshot, StoredPool
 from nightround.errors import NightroundError
-from nightround.stats.tally import merge
-from nightround.store import rows, schema
-from nightround.store.rows import Device
+from nightround.store import format1, migrations, rows, schema
+from nightround.store.rows import DeviceRecord
 from nightround.stored import today
 
 DATABASE_FILE = "nightround.db"
@@ -24,7 +24,7 @@ OWNER_ONLY = 0o600
 POOLS_KEPT_APART = 500  # in each cohort: 110 days at 50 sessions a day
 POOLS_IN_A_MERGED_ROW = 100
 
-# No write-ahead log and no kept journal: both would leave earlier versions of the open pool lying about.
+# No write-ahead log, which another account could not read, and no kept journal for `audit` to explain.
 PRAGMAS = ("journal_mode = DELETE", "secure_delete = ON", "synchronous = EXTRA", "temp_store = MEMORY")
 CACHE_KIB = 200  # a save touches few pages, and the default would keep 2 MB of history in memory
 DAMAGE_CODES = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
@@ -32,6 +32,19 @@ DAMAGE_CODES = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ER
 
 class StoreError(NightroundError):
     """The database cannot be used just now. The next call opens it afresh."""
+
+
+class Saved(NamedTuple):
+    device: DeviceRecord | None
+    snapshot: Snapshot | None
+    other_bundle: Snapshot | None
+    """That of the bundle last in use, if it is not this one."""
+
+
+class PoolRow(NamedTuple):
+    cohort: int
+    number: int
+    pool: StoredPool
 
 
 class Store:
@@ -44,21 +57,27 @@ class Store:
         self._manifest = manifest
         self._db: Database | None = None
 
-    def load(self) -> tuple[Device | None, Snapshot | None]:
+    def load(self) -> Saved:
         with self._transaction() as db:
             return self._read(db)
 
     def save(
-        self, device: Device, snapshot: Snapshot, pools: Iterable[ClosedPool], batches: Iterable[str] = ()
+        self,
+        device: DeviceRecord,
+        snapshot: Snapshot,
+        meanings: dict[str, str],
+        pools: Iterable[PoolRow] = (),
+        batches: Iterable[str] = (),
     ) -> None:
+        """`meanings` let the sums be read, and audited, long after their bundle is gone."""
         with self._transaction() as db:
-            db.table("device").upsert({"id": 1, **device.model_dump()}, pk="id")
-            series = self._write_series(db, snapshot)
+            db.table("device").upsert({"id": 1, **rows.checked_columns(device, "record")}, pk="id")
+            series = self._write_series(db, snapshot, meanings)
             day = today()
             places = (
                 {"series": series, "cohort": cohort, "first": number, "last": number, "day": day}
-                | rows.tally_columns(tally)
-                for cohort, number, tally in pools
+                | rows.pool_columns(pool)
+                for cohort, number, pool in pools
             )
             # Replacing, because a commit that reported failure may yet have reached the disk.
             db.table("pools").insert_all(places, replace=True)
@@ -108,7 +127,10 @@ class Store:
             db.execute("PRAGMA auto_vacuum = FULL")  # no free pages, where a cut-off save could linger
         for pragma in (*PRAGMAS, f"cache_size = -{CACHE_KIB}"):
             db.execute(f"PRAGMA {pragma}")
-        schema.migrate(db)
+        with db.atomic():
+            if migrations.format_of(db.conn) == 1:
+                format1.convert(db, self._manifest, lambda: migrations.migrate(db.conn, schema.MIGRATIONS))
+            migrations.migrate(db.conn, schema.MIGRATIONS)
 
     def _connect(self) -> Database:
         self.close()
@@ -121,27 +143,22 @@ class Store:
                 return True
             if db.execute("PRAGMA application_id").fetchone()[0] != schema.APPLICATION_ID:
                 return False
-            self._refuse_newer(db)
+            migrations.refuse_newer(db.conn, schema.MIGRATIONS, self.path)
             self._prepare(db)
             self._read(db)
             tables = {table.name: set(table.columns_dict) for table in db.tables}
             whole = all(tables.get(name) == set(columns) for name, columns in schema.MEANINGS.items())
             return whole and db.execute("PRAGMA integrity_check").fetchone()[0] == "ok"
-        except ValueError:
+        except migrations.NewerFormatError as error:
+            self.close()
+            raise StoreError(str(error)) from None
+        except (ValueError, LookupError):
             return False
         except sqlite3.DatabaseError as error:
             # Text that does not decode has no code. A full or failing disk is no reason to give up a file.
             if getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF in DAMAGE_CODES:
                 return False
             raise
-
-    def _refuse_newer(self, db: Database) -> None:
-        if (version := schema.version_of(db)) > len(schema.MIGRATIONS):
-            self.close()
-            raise StoreError(
-                f"{self.path} comes from a newer release of Nightround (format {version}; this one reads up "
-                f"to {len(schema.MIGRATIONS)}). It was left untouched. Install that release again."
-            )
 
     def _put_aside(self) -> None:
         self.close()
@@ -151,24 +168,29 @@ class Store:
             journal.rename(f"{aside}{JOURNAL_SUFFIX}")
         self.set_aside.append(self.path.rename(aside))
 
-    def _read(self, db: Database) -> tuple[Device | None, Snapshot | None]:
-        device = next(db.table("device").rows_where(select=", ".join(Device.model_fields)), None)
-        series = next(db.table("series").rows_where("bundle = ?", [self._manifest.digest]), None)
-        snapshot = rows.read_snapshot(series) if series else None
-        return Device.model_validate(device) if device else None, snapshot
+    def _read(self, db: Database) -> Saved:
+        def snapshot(bundle: str) -> Snapshot | None:
+            row = next(db.table("series").rows_where("bundle = ?", [bundle]), None)
+            return rows.read_record(Snapshot, row, "snapshot") if row else None
+
+        row, ours = next(db.table("device").rows, None), self._manifest.digest
+        device = rows.read_record(DeviceRecord, row, "record") if row else None
+        if device and not (last := snapshot(device.bundle)):
+            raise ValueError("the series in use is missing")
+        return Saved(device, snapshot(ours), last if device and device.bundle != ours else None)
 
     def _series(self, db: Database) -> int | None:
         found = db.execute("SELECT id FROM series WHERE bundle = ?", [self._manifest.digest]).fetchone()
         return found[0] if found else None
 
-    def _write_series(self, db: Database, snapshot: Snapshot) -> int | None:
-        columns = rows.snapshot_columns(snapshot)
+    def _write_series(self, db: Database, snapshot: Snapshot, meanings: dict[str, str]) -> int | None:
+        columns, manifest = rows.checked_columns(snapshot, "snapshot"), self._manifest
         if series := self._series(db):
-            db.table("series").update(series, columns)
+            meanings = json.loads(db.table("series").get(series)["fields"]) | meanings
+            db.table("series").update(series, {"fields": json.dumps(meanings), **columns})
             return series
-        manifest = self._manifest
-        identity = {"bundle": manifest.digest, "model": manifest.name, "cells": rows.cells_column(manifest)}
-        db.table("series").insert({**identity, "first_day": today(), **columns})
+        identity = {"bundle": manifest.digest, "model": manifest.name, "first_day": today()}
+        db.table("series").insert({**identity, "fields": json.dumps(meanings), **columns})
         return self._series(db)
 
 
@@ -179,5 +201,5 @@ def _merge_up_to(db: Database, series: int, cohort: int, last: int) -> None:
     for _, run in groupby(old, lambda row: (row["first"] - 1) // POOLS_IN_A_MERGED_ROW):
         block = list(run)
         pools.delete_where(unmerged, [series, cohort, block[0]["first"], block[-1]["last"]])
-        merged = rows.tally_columns(merge(map(rows.read_tally, block)))
+        merged = rows.pool_columns(rows.merged(map(rows.read_pool, block)))
         pools.insert({**block[-1], "first": block[0]["first"], **merged})

@@ -1,59 +1,75 @@
-"""What may be written, and its form on disk. Of patients, these types can hold only tallies and counts."""
+"""Records as they lie on disk: JSON with a checksum, since SQLite itself does not notice a changed digit."""
 
 import json
 import zlib
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeVar
 
 import numpy as np
-from pydantic import NonNegativeInt
-from pydantic_core import to_json
+from pydantic import Field, NonNegativeInt
 
-from nightround.bundle.manifest import Manifest
-from nightround.engine.fields import describe
-from nightround.engine.snapshot import Snapshot
-from nightround.stats.tally import Tally
+from nightround.engine.episodes import History
+from nightround.engine.snapshot import StoredPool
+from nightround.engine.usage import Usage
 from nightround.stored import Stored
 
-SUM_TYPE = "<f8"
-TALLY_KEYS = {"sessions", "decoys", "sums"}
+Record = TypeVar("Record", bound=Stored)
 
 
-class Device(Stored):
+class DeviceRecord(Stored):
     """What outlasts a change of bundle."""
 
-    serial: NonNegativeInt = 0
-    bundle: str = ""
-    application_seen: bool = False
-    silent_hours: NonNegativeInt = 0
+    number: NonNegativeInt | None = Field(None, description="The number that the maker gave this device.")
+    serial: NonNegativeInt = Field(0, description="The serial number of the latest paper code.")
+    bundle: str = Field("", pattern="^([0-9a-f]{64})?$", description="The SHA-256 of the bundle in use.")
+    installation: NonNegativeInt = Field(0, description="A random mark, renewed when the history is broken.")
+    reserve: int | None = Field(
+        None, description="When the file `reserve` was made, which no copy preserves."
+    )
+    usage: Usage = Field(default_factory=Usage, description="How the device is run and switched off.")
+    history: History = Field(
+        default_factory=History, description="Totals, episodes and the estimate over time."
+    )
 
 
-def tally_columns(tally: Tally) -> dict[str, object]:
-    return {"sessions": tally.sessions, "decoys": tally.decoys, "sums": tally.sums.astype(SUM_TYPE).tobytes()}
+def checked_columns(record: Stored, column: str) -> dict[str, object]:
+    text = record.model_dump_json()
+    return {column: text, "checksum": zlib.crc32(text.encode())}
 
 
-def read_tally(row: Mapping[str, Any]) -> Tally:
-    return Tally(row["sessions"], row["decoys"], np.frombuffer(row["sums"], SUM_TYPE))
-
-
-def snapshot_columns(snapshot: Snapshot) -> dict[str, object]:
-    text = to_json(snapshot.model_dump(), fallback=np.ndarray.tolist)
-    return {"snapshot": text.decode(), "checksum": zlib.crc32(text)}
-
-
-def read_snapshot(row: Mapping[str, Any]) -> Snapshot:
-    """Raises ValueError if it is damaged: SQLite itself does not notice a changed digit."""
-    if zlib.crc32(str(row["snapshot"]).encode()) != row["checksum"]:
+def checked_text(row: Mapping[str, Any], column: str) -> str:
+    """Raises ValueError if it is damaged."""
+    if zlib.crc32((text := str(row[column])).encode()) != row["checksum"]:
         raise ValueError("the checksum differs")
-    return Snapshot.model_validate(json.loads(row["snapshot"], object_hook=_revive_tally))
+    return text
 
 
-def cells_column(manifest: Manifest) -> str:
-    """Lets the history be read, and audited, long after its bundle is gone."""
-    return json.dumps({"everyone": describe(manifest), "subgroup": describe(manifest, subgroup=True)})
+def read_record(kind: type[Record], row: Mapping[str, Any], column: str) -> Record:
+    return kind.model_validate_json(checked_text(row, column))
 
 
-def _revive_tally(fields: dict[str, Any]) -> object:
-    if fields.keys() != TALLY_KEYS:
-        return fields
-    return Tally(fields["sessions"], fields["decoys"], np.array(fields["sums"], float))
+def pool_columns(pool: StoredPool) -> dict[str, object]:
+    return {
+        "sessions": pool.sessions,
+        "decoys": pool.decoys,
+        "sums": json.dumps(pool.sums, separators=(",", ":")),
+    }
+
+
+def read_pool(row: Mapping[str, Any]) -> StoredPool:
+    return StoredPool(sessions=row["sessions"], decoys=row["decoys"], sums=json.loads(row["sums"]))
+
+
+def merged(pools: Iterable[StoredPool]) -> StoredPool:
+    """Of the fields that all of them have."""
+    first, *others = everything = list(pools)
+    shared = [
+        name
+        for name, sums in first.sums.items()
+        if all(len(each.sums.get(name, ())) == len(sums) for each in others)
+    ]
+    return StoredPool(
+        sessions=sum(pool.sessions for pool in everything),
+        decoys=sum(pool.decoys for pool in everything),
+        sums={name: np.sum([pool.sums[name] for pool in everything], axis=0).tolist() for name in shared},
+    )

@@ -5,6 +5,7 @@ import math
 
 import numpy as np
 
+from nightround.alarms import ALARMS
 from nightround.errors import NightroundError
 from nightround.outcomes.pairs import OutcomePairs, read_pairs
 from nightround.service.control.requests import Acknowledgement, Outcomes, read_request
@@ -20,11 +21,13 @@ class RequestHandlers:
         self._writer = writer
         self._engine = writer.counters.engine
 
-    def carry_out(self, line: bytes, account: str) -> Reply:
+    def carry_out(self, line: bytes, account: str | None) -> Reply:
+        """`account` is None on the socket that takes only outcomes."""
         try:
             request = read_request(line)
             if isinstance(request, Acknowledgement):
-                return self._acknowledge(request, account)
+                refusal = Reply(False, "Only an operator may acknowledge. Use sudo.")
+                return self._acknowledge(request, account) if account else refusal
             return self._add_outcomes(request)
         except NightroundError as error:
             return Reply(False, str(error))
@@ -34,12 +37,14 @@ class RequestHandlers:
             )
 
     def _acknowledge(self, request: Acknowledgement, account: str) -> Reply:
-        raised = [alarm.name for alarm in self._engine.summary().alarms]
+        raised = [alarm.name for alarm in self._engine.alarms]
         if not raised:
             return Reply(False, "No alarm is raised, so there is nothing to acknowledge.")
+        if not set(request.alarms) <= {*ALARMS.by_name, *raised}:
+            return Reply(False, f"An alarm is not one of {', '.join(ALARMS.by_name)}.")
         if quiet := [name for name in dict.fromkeys(request.alarms) if name not in raised]:
             return Reply(False, f"Not raised: {', '.join(quiet)}. Choose from: {', '.join(raised)}.")
-        lowered = ", ".join(self._writer.counters.acknowledge(request.alarms or raised))
+        lowered = ", ".join(self._writer.acknowledge(request.alarms or raised))
         self._writer.announce(f"Acknowledged {lowered}, from the account {account}: {request.reason}")
         if not self._writer.save():
             return Reply(False, f"Acknowledged {lowered}, but that could not be saved. {CHECK_DISK}.")

@@ -6,7 +6,6 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, TypeAdapter, ValidationError
 
 from nightround.errors import NightroundError
-from nightround.vocabulary import AlarmName
 from nightround_client.operator_socket import Reply, ask
 
 MAX_CASES = 100_000  # five years at 50 sessions a day
@@ -20,7 +19,7 @@ Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max
 WHAT_IS_WANTED: dict[object, str] = {
     "version": "The request is from another release of Nightround. Use the one that the daemon runs.",
     "reason": f"Give a reason of 1 to {MAX_REASON} characters.",
-    "alarms": f"An alarm is not one of {', '.join(AlarmName)}.",
+    "alarms": "Give a list of the names of alarms.",
     "certified": f"Give a list of at most {MAX_CASES:,} certified outputs, none of them missing.",
     "observed": f"Give a list of at most {MAX_CASES:,} outcomes, none of them missing.",
     "groups": "Give a list with the name of each case's group, or no groups.",
@@ -35,7 +34,7 @@ class Request(BaseModel):
 
 class Acknowledgement(Request):
     command: Literal["acknowledge"]
-    alarms: list[AlarmName] = Field([], fail_fast=True)
+    alarms: list[Name] = Field([], fail_fast=True)
     """Empty for all that are raised."""
     reason: Text
 

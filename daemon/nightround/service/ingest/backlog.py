@@ -18,6 +18,9 @@ class Waiting:
     group: str | None
     test: bool
     body: bytes
+    repeats: int = 0
+    """The client's mark for the earlier visit that this one repeats."""
+    from_doctor: bool = False
     suspected: bool = False
     """It was in the worker's hands when the worker failed."""
 

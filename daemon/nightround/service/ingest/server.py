@@ -5,13 +5,14 @@ import fcntl
 import os
 import select
 import socket
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import count
 
 from nightround.service.ingest.backlog import BOOKKEEPING_BYTES, Backlog, Waiting
 from nightround.service.ingest.wire import CAUSE_OF
 from nightround.service.state.counters import SessionCounters
-from nightround.vocabulary import Cause
+from nightround.vocabulary import DOCTORS_GROUP, Cause
 from nightround_client import protocol
 
 MAX_CONNECTIONS = 512  # half the usual limit on open files
@@ -65,7 +66,6 @@ class IngestServer:
         return bool(ready)
 
     def _accept(self) -> None:
-        cut_before = self._counters.connections_cut
         for _ in range(ACCEPTED_AT_A_TIME):
             try:
                 accepted, _ = self._listener.accept()
@@ -81,14 +81,11 @@ class IngestServer:
                 self._cut_one()
             self._connections[accepted.fileno()] = Connection(next(self._numbers), accepted)
             self._poll.register(accepted, select.EPOLLIN)
-        if self._counters.connections_cut > cut_before:
-            self._counters.changed = True
-            self._counters.blind(Cause.TOO_MANY_CONNECTIONS)
 
     def _cut_one(self) -> None:
         """The oldest. No session is counted: its client sends it again when it ends, or reports it."""
         self._hang_up(next(iter(self._connections.values())))
-        self._counters.connections_cut += 1
+        self._counters.blind(Cause.TOO_MANY_CONNECTIONS)
 
     def _read(self, connection: Connection) -> None:
         try:
@@ -123,7 +120,8 @@ class IngestServer:
         if isinstance(body, Cause):
             self._counters.lost(body, test=ended.test)
             return
-        session = Waiting(ended.group, ended.test, body)
+        from_doctor = ended.test and ended.group == DOCTORS_GROUP
+        session = Waiting(None if from_doctor else ended.group, ended.test, body, ended.repeats, from_doctor)
         self._counters.received(session)
         if evicted := self._backlog.add(session):
             self._counters.dropped(evicted, Cause.MEMORY_FULL)
@@ -143,9 +141,18 @@ class IngestServer:
             return Cause.GARBLED
         except MemoryError:
             return Cause.MEMORY_FULL
+        _erase(files[0], len(body))
         return body if len(body) == ended.size else Cause.GARBLED
 
     def _hang_up(self, connection: Connection) -> None:
         self._poll.unregister(connection.socket)
         del self._connections[connection.socket.fileno()]
         connection.socket.close()
+
+
+def _erase(file: int, size: int) -> None:
+    """Clients keep their memory file for the next visit, and it must not keep this patient."""
+    zeros = memoryview(bytes(1 << 16))
+    with suppress(OSError):  # sealed, or open for reading only
+        for start in range(0, size, len(zeros)):
+            os.pwrite(file, zeros[: size - start], start)

@@ -1,42 +1,62 @@
 """Every session ends up verified or dropped, by cause. Test sessions are counted apart and enter no pool."""
 
+import math
 import time
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
+import numpy as np
+
+from nightround.alarms.coverage import CoverageAlarm
+from nightround.bundle.channels import describe_suspect, find_suspect
 from nightround.engine.engine import Engine
-from nightround.report.published import Trials
+from nightround.report.published import TestSessions
 from nightround.scoring.scored import Scored
 from nightround.service.ingest.backlog import Waiting
 from nightround.service.settings import HOUR
-from nightround.store.rows import Device
-from nightround.vocabulary import AlarmName, Cause
+from nightround.store.rows import DeviceRecord
+from nightround.vocabulary import Cause
 
 
 class SessionCounters:
-    def __init__(self, engine: Engine, device: Device) -> None:
+    def __init__(self, engine: Engine, device: DeviceRecord) -> None:
         self.engine = engine
-        self.application_seen = device.application_seen
-        self.silent_since = time.monotonic() - device.silent_hours * HOUR
-        self.connections_cut = 0
         self.changed = True
         """Whether there is something to save."""
+        self.wrong_form: str | None = None
+        self._device = device
+        self._usage = device.usage
+        self._usage.start()
+        self._clock = time.monotonic()
+        self._unsealed_since = math.inf
         self._blinded_by: set[Cause] = set()
         self._tests: Counter[Cause | None] = Counter()
+        self._test_inputs: tuple[bool, str] | None = None
 
     @property
-    def silent_hours(self) -> int:
-        return round((time.monotonic() - self.silent_since) / HOUR)
+    def silent_seconds(self) -> float:
+        self.keep_time()
+        return self._usage.silent_hours * HOUR
 
     @property
-    def tests(self) -> Trials:
+    def seal_at(self) -> float:
+        """When the open pool has waited long enough, by the monotonic clock."""
+        return self._unsealed_since + self._usage.hours_to_seal * HOUR
+
+    @property
+    def tests(self) -> TestSessions:
         dropped = {cause: count for cause, count in self._tests.items() if cause}
-        return Trials(verified=self._tests[None], dropped=dropped)
+        familiar, finding = self._test_inputs or (None, None)
+        return TestSessions(verified=self._tests[None], dropped=dropped, familiar=familiar, finding=finding)
+
+    def keep_time(self) -> None:
+        earlier, self._clock = self._clock, time.monotonic()
+        self._usage.elapse((self._clock - earlier) / HOUR)
 
     def opened(self) -> None:
         """This does not end a silence: a session that is open until the power goes is never seen."""
-        self.changed |= not self.application_seen
-        self.application_seen = True
+        self.changed |= not self._usage.application_seen
+        self._usage.application_seen = True
 
     def received(self, session: Waiting) -> None:
         if not session.test:
@@ -59,11 +79,21 @@ class SessionCounters:
                 self.engine.drop(cause, count)
             self.changed = True
 
-    def scored(self, scored: Scored, *, test: bool) -> None:
-        if test:
+    def scored(self, scored: Scored, batch: Sequence[Waiting]) -> None:
+        self.changed = True
+        if batch[0].test:
             self._tests.update(map(scored.cause, range(len(scored))))
-        else:
-            self.engine.add(scored)
+            if not batch[0].from_doctor:
+                self._judge_test_inputs(scored)
+            return
+        pools = self.engine.everyone.pools
+        self.engine.add(scored, np.array([session.repeats for session in batch], np.uint64))
+        if self.engine.everyone.pools > pools or self._unsealed_since == math.inf:
+            self._unsealed_since = time.monotonic()
+
+    def seal(self) -> None:
+        self.engine.seal()
+        self._unsealed_since = math.inf
         self.changed = True
 
     def blind(self, cause: Cause) -> None:
@@ -72,14 +102,29 @@ class SessionCounters:
         self.changed |= cause not in self._blinded_by
         self._blinded_by.add(cause)
 
-    def acknowledge(self, alarms: Iterable[AlarmName]) -> list[AlarmName]:
+    def acknowledge(self, alarms: Iterable[str]) -> list[str]:
         lowered = self.engine.acknowledge(alarms)
-        if AlarmName.COVERAGE in lowered:
+        if CoverageAlarm.name in lowered:
             self._blinded_by.clear()
-            self.silent_since = time.monotonic()
+            self.keep_time()
+            self._usage.silent_hours = 0
         return lowered
+
+    def _judge_test_inputs(self, scored: Scored) -> None:
+        """A test session is of a phantom, so a technician may be told about its inputs."""
+        bundle = self.engine.bundle
+        if scored.scores is None:
+            if cause := scored.cause(0):
+                self._test_inputs = None if cause is Cause.EMPTY else (False, "It could not be used")
+        elif scored.scores.unfamiliar[0] < 0.5:
+            self._test_inputs = (True, "Its inputs were familiar")
+        else:
+            inputs, novelty = bundle.manifest.inputs, bundle.statistics.scales.novelty
+            suspect = find_suspect(scored.scores.channel_stats[0], inputs, novelty)
+            self._test_inputs = (False, describe_suspect(*suspect, inputs)[0])
 
     def _receive(self, count: int) -> None:
         self.engine.receive(count)
-        self.silent_since = time.monotonic()
+        self.keep_time()
+        self._usage.session_ended(self._device.history.totals.days)
         self.changed = True

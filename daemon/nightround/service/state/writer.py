@@ -1,23 +1,29 @@
 """All that the daemon writes: the database first, then the alert log, then the published summary."""
 
+import time
 from collections import deque
 from contextlib import suppress
 from dataclasses import replace
 
+from nightround.alarms import ALARMS
 from nightround.bundle.load import Bundle
-from nightround.engine.engine import ClosedPool, Engine
+from nightround.engine.engine import Engine
+from nightround.engine.summary import Summary
 from nightround.report.alert_log import AlertLog, tell_journal
 from nightround.report.code import encode
 from nightround.report.lease import Lease
 from nightround.report.paper import paper_reading
 from nightround.report.published import Published, read_if_whole, write_published
-from nightround.report.wording import alert_sentence
 from nightround.service.settings import Settings
 from nightround.service.state.counters import SessionCounters
-from nightround.store.database import Store, StoreError
-from nightround.store.rows import Device
+from nightround.service.state.recovery import Announcement, recover
+from nightround.service.state.reserve import Reserve
+from nightround.store.database import PoolRow, Store, StoreError
+from nightround.store.rows import DeviceRecord
+from nightround.stored import today
 from nightround.vocabulary import Cause, Level
 
+LONGEST_BETWEEN_SAVES = 900  # seconds; running time is counted only as far as it is saved
 MAX_UNSAVED_POOLS = 10_000  # past this, a disk that stays full costs detail; the totals keep every session
 
 
@@ -27,29 +33,33 @@ class StateWriter:
         self._settings = settings
         self._memory_locked = memory_locked
         self._store = Store(settings.state, bundle.manifest)
-        self._pools: deque[ClosedPool] = deque(maxlen=MAX_UNSAVED_POOLS)
+        self._pools: deque[PoolRow] = deque(maxlen=MAX_UNSAVED_POOLS)
         self._batches: set[str] = set()
-        self._announcements: list[tuple[str, Level | None]] = []
         self._troubles: set[str] = set()
+        self._reserve = Reserve(settings.state)
+        self._saved_at = time.monotonic()
 
-        device, snapshot = self._store.load()
-        earlier = read_if_whole(settings.state)
-        self._device = device or Device()
-        self._serial = self._published_serial = max(self._device.serial, earlier.serial if earlier else 0)
+        saved, earlier = self._store.load(), read_if_whole(settings.state)
+        self._engine = engine = Engine(bundle, saved.snapshot)
+        self._device = device = saved.device or DeviceRecord()
+        device.history.counted = saved.snapshot.counts if saved.snapshot else engine.counts
+        self._announcements: list[Announcement] = list(
+            recover(engine, device, saved, earlier, settings.device, self._reserve.made)
+        )
+        device.number, device.bundle = settings.device, bundle.manifest.digest
+        self._serial = self._published_serial = max(device.serial, earlier.serial if earlier else 0)
         self._content = ""
+        self._was_silent = False
         self._lease = Lease(settings.state)
-        self.counters = SessionCounters(Engine(bundle, snapshot), self._device)
-        if earlier and not device and not self._store.set_aside:
-            self._lose_history("The database was missing or empty.")
-        if device and device.bundle != bundle.manifest.digest:
-            name = f"{bundle.manifest.name} {bundle.manifest.tag}"
-            self.announce(f"The bundle is now {name}. The history of the earlier one is kept.")
+        self.counters = SessionCounters(engine, device)
+        self._count_day()
 
     def save(self) -> bool:
         """Whether the database took it. Any failure is shown, and the heartbeat tries again."""
         if self._lease.lapsed:
             self.was_seen_down()
         self._report_damage()
+        self._saved_at = time.monotonic()
         published = self._compose()
         stored = self._store_state()
         if not stored:
@@ -61,6 +71,18 @@ class StateWriter:
         self._publish(published)
         self.counters.changed = bool(self._store.set_aside)
         return stored
+
+    def save_last(self) -> None:
+        """Nothing in RAM outlives the daemon, so the open pools are sealed."""
+        self.counters.seal()
+        self._device.usage.runs[-1].cut = False
+        self.save()
+
+    def acknowledge(self, alarms: list[str]) -> list[str]:
+        lowered = self.counters.acknowledge(alarms)
+        self._take_news()
+        self._device.history.acknowledge(alarm.name for alarm in self._engine.alarms)
+        return lowered
 
     def announce(self, sentence: str, level: Level | None = None) -> None:
         """It is logged at the next save, after any alarm that came before it."""
@@ -74,7 +96,16 @@ class StateWriter:
             self.counters.changed = True
 
     def heartbeat(self) -> None:
-        if self._troubles or self._lease.lapsed or self.counters.silent_hours != self._device.silent_hours:
+        self.counters.keep_time()
+        overdue = (
+            time.monotonic() > self._saved_at + LONGEST_BETWEEN_SAVES or self._device.usage.date != today()
+        )
+        if (
+            self._troubles
+            or self._lease.lapsed
+            or overdue
+            or self._device.usage.is_silent != self._was_silent
+        ):
             self.save()
         else:
             with suppress(OSError):
@@ -96,20 +127,53 @@ class StateWriter:
 
     def _report_damage(self) -> None:
         while self._store.set_aside:
-            self._lose_history(f"The database was damaged, and is kept as {self._store.set_aside.pop()}.")
-
-    def _lose_history(self, how: str) -> None:
-        self.announce(f"{how} A new one has been started.", Level.WATCH)
-        self.counters.blind(Cause.HISTORY_LOST)
+            aside = self._store.set_aside.pop()
+            self.announce(
+                f"The database was damaged, and is kept as {aside}. A new one is started.", Level.WATCH
+            )
+            self.counters.blind(Cause.HISTORY_LOST)
 
     def _take_news(self) -> None:
-        news = self.counters.engine.take_news()
-        self._pools.extend(news.pools)
-        self._announcements += [(alert_sentence(alarm), alarm.level) for alarm in news.alarms]
+        engine, history = self._engine, self._device.history
+        news = engine.take_news()
+        self._count_day()
+        history.count(engine.counts)
+        for sealed in news.sealed:
+            history.follow(sealed, engine.bundle.manifest)
+        history.explain(news.alarms, engine.alarms)
+        self._pools.extend(
+            PoolRow(at, number, engine.cohorts[at].stored(tally)) for at, number, tally in news.pools
+        )
+        self._announcements += [(alarm.sentence, alarm.level) for alarm in news.alarms]
+
+    def _count_day(self) -> None:
+        if self._device.usage.date != today():
+            self._device.usage.date = today()
+            self._device.history.add(days=1)
+
+    def _summary(self) -> Summary:
+        self._take_news()
+        self.counters.keep_time()
+        summary, usage, history = self._engine.summary(), self._device.usage, self._device.history
+        self._was_silent, day = usage.is_silent, history.totals.days
+        unseen = any(alarm.name in ALARMS and not ALARMS[alarm.name].about_model for alarm in summary.alarms)
+        if usage.is_silent or unseen or (summary.recent and not summary.recent.trusted):
+            # A silence is noticed only some days after it began.
+            seen_until = usage.session_day if usage.is_silent else day - 1
+            history.add(blind_days=day - max(usage.blind_day, seen_until))
+            usage.blind_day = day
+        return summary.model_copy(
+            update={
+                "silent": usage.is_silent,
+                "installation": self._device.installation,
+                "totals": history.totals,
+                "episodes": list(history.episodes),
+                "trend": list(history.trend),
+            }
+        )
 
     def _compose(self) -> Published:
-        self._take_news()
-        counters, settings, summary = self.counters, self._settings, self.counters.engine.summary()
+        counters, settings, summary = self.counters, self._settings, self._summary()
         reading = paper_reading(summary, device=settings.device, serial=0, running=True)
         if (content := encode(reading)) != self._content:
             self._serial, self._content = self._serial + 1, content
@@ -123,24 +187,20 @@ class StateWriter:
             socket=settings.socket,
             idle_after=settings.idle_after,
             memory_locked=self._memory_locked,
-            application_seen=counters.application_seen,
-            connections_cut=counters.connections_cut,
+            application_seen=self._device.usage.application_seen,
+            wrong_form=counters.wrong_form,
             tests=counters.tests,
             summary=summary,
         )
 
     def _store_state(self) -> bool:
-        engine = self.counters.engine
-        self._device = Device(
-            serial=self._serial,
-            bundle=engine.bundle.manifest.digest,
-            application_seen=self.counters.application_seen,
-            silent_hours=self.counters.silent_hours,
-        )
+        engine, device = self._engine, self._device
         try:
-            self._store.save(self._device, engine.snapshot(), self._pools, self._batches)
-        except StoreError as error:
-            self._note_trouble("database", str(error))
+            device.serial, device.reserve = self._serial, self._reserve.hold()
+            self._store.save(device, engine.snapshot(), engine.everyone.meanings, self._pools, self._batches)
+        except (StoreError, OSError) as error:
+            self._reserve.release()
+            self._note_trouble("database", f"Results cannot be saved: {error}")
             return False
         self._pools.clear()
         self._batches.clear()

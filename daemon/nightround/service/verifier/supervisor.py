@@ -82,7 +82,7 @@ class Supervisor:
 
     def _take_scores(self, worker: Worker, answer: bytes) -> None:
         batch = self._backlog.finish_batch()
-        self._counters.scored(Scored.from_bytes(answer), test=batch[0].test)
+        self._counters.scored(Scored.from_bytes(answer), batch)
         in_time = len(batch) * BATCH_SECONDS / max(worker.seconds_on_task, 1e-3)
         self._batch_sessions = max(1, min(int(in_time), MAX_BATCH_SESSIONS))
         self._failures = 0

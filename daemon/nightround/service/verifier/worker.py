@@ -42,7 +42,7 @@ class Worker:
         self._received = bytearray()
 
         command = [sys.executable, "-P", "-m", "nightround.service.verifier.worker_main"]
-        command += [str(bundle.folder), bundle.manifest.digest]
+        command += [str(bundle.folder), bundle.checksum]
         command += ["self-test"] * self_test + ["public-data"] * settings.public_data
         self._socket, theirs = socket.socketpair()
         self._socket.setblocking(False)

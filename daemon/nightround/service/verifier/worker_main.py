@@ -17,7 +17,7 @@ from nightround.service.ingest import wire
 from nightround_client import protocol
 
 
-def serve(folder: Path, digest: str, *, self_test: bool, public_data: bool) -> None:
+def serve(folder: Path, checksum: str, *, self_test: bool, public_data: bool) -> None:
     memory.forbid_dumps()  # neither this nor the lock is inherited from the daemon
     daemon = socket.socket(fileno=sys.stdin.fileno())
 
@@ -27,7 +27,7 @@ def serve(folder: Path, digest: str, *, self_test: bool, public_data: bool) -> N
     try:
         memory.refuse_swap(locked=memory.lock_memory(), public_data=public_data)
         bundle = Bundle.load(folder)
-        if bundle.manifest.digest != digest:
+        if bundle.checksum != checksum:
             raise NightroundError(f"{folder} now holds another bundle. Restart the daemon to use it.")
         scorer = Scorer(bundle)
         if self_test and not scorer.self_test():
@@ -57,5 +57,5 @@ def score(scorer: Scorer, batch: list[tuple[str | None, bytes]]) -> Scored:
 
 
 if __name__ == "__main__":
-    folder, digest, *flags = sys.argv[1:]
-    serve(Path(folder), digest, self_test="self-test" in flags, public_data="public-data" in flags)
+    folder, checksum, *flags = sys.argv[1:]
+    serve(Path(folder), checksum, self_test="self-test" in flags, public_data="public-data" in flags)

@@ -1,0 +1,65 @@
+"""How the device is used: when it is switched off, and whether the application still talks to the monitor.
+
+It counts starts and running time, since the wall clock may be wrong.
+"""
+
+import math
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt
+
+from nightround.stored import Stored
+
+RUNS_REMEMBERED = 8
+CUTS_OF_A_HABIT = 2
+DAILY = 24  # hours of running
+TOLERATED_LOSS = 0.02  # of open pools, to power cuts
+SILENT_STARTS = 3
+NIGHT, LEAST_SILENCE, WEEK = 12, 48, 7 * 24  # hours
+
+
+class Run(Stored):
+    hours: NonNegativeFloat = Field(0, description="How long it lasted, at least.")
+    cut: bool = Field(True, description="Whether it ended without warning, or has not ended yet.")
+
+
+class Usage(Stored):
+    runs: list[Run] = Field([], description="The daemon's latest runs, the present one last.")
+    application_seen: bool = Field(False, description="Whether the application has ever held a session.")
+    silent_starts: NonNegativeInt = Field(0, description="How often the daemon has started since a session.")
+    silent_hours: NonNegativeFloat = Field(
+        0, description="For how many hours of running no session has ended."
+    )
+    busy_hours: NonNegativeFloat = Field(0, description="Hours of running up to the latest session.")
+    pauses: list[float] = Field([], description="The latest silences that outlasted a night, in whole hours.")
+    date: str = Field("", description="The latest day of running, by the device's clock.")
+    session_day: NonNegativeInt = Field(0, description="The latest day of running with a session.")
+    blind_day: NonNegativeInt = Field(0, description="The latest day of running that was counted as blind.")
+
+    def start(self) -> None:
+        self.runs = [*self.runs[1 - RUNS_REMEMBERED :], Run()]
+        self.silent_starts += 1
+
+    def elapse(self, hours: float) -> None:
+        self.runs[-1].hours += hours
+        self.silent_hours += hours
+
+    def session_ended(self, day: int) -> None:
+        if self.silent_hours > NIGHT:
+            self.pauses = [*self.pauses[1 - RUNS_REMEMBERED :], math.ceil(self.silent_hours)]
+        self.busy_hours += self.silent_hours
+        self.silent_starts, self.silent_hours, self.session_day = 0, 0, day
+
+    @property
+    def is_silent(self) -> bool:
+        """A device that is left on is judged by its own pauses, once it has shown a week of them."""
+        usual = max(LEAST_SILENCE, 1.25 * max(self.pauses, default=0)) if self.busy_hours > WEEK else math.inf
+        return self.application_seen and (self.silent_starts >= SILENT_STARTS or self.silent_hours > usual)
+
+    @property
+    def hours_to_seal(self) -> float:
+        """How long an open pool may wait before a power cut would too probably take it."""
+        cuts = sum(run.cut for run in self.runs[:-1])
+        if cuts < CUTS_OF_A_HABIT:
+            return math.inf
+        between_cuts = sum(run.hours for run in self.runs) / cuts
+        return 0 if between_cuts < DAILY else TOLERATED_LOSS * between_cuts
