@@ -1,4 +1,4 @@
-"""An alarm that is raised, as it is stored and shown. It needs no bundle to be read, so it outlasts its own."""
+"""An alarm that is raised, as it is stored and shown. It is whole without its bundle, and outlasts it."""
 
 from pydantic import Field
 

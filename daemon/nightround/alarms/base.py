@@ -63,14 +63,8 @@ class AlarmState(Stored):
 
 
 class Alarm:
-    """An instance watches one cohort: everyone, or a subgroup. Most alarms need only `evidence` and a headline.
-
-    >>> class Disagreement(Alarm):
-    ...     name = "disagreement"
-    ...     headline = "The verifiers often decide otherwise."
-    ...     def evidence(self, scores):
-    ...         return nightround.stats.alarms.evidence(scores.disagreement[:, :1], floor=0, limit=0.3)
-    """
+    """An instance watches one cohort: everyone, or a subgroup. Most need only `evidence` and a headline.
+"""
 
     name: ClassVar[str]
     headline: ClassVar[str]
@@ -121,7 +115,7 @@ class Alarm:
             for test, trips in zip(self.tests, tripped.T, strict=True)
             for pool in first_and_last(trips)
         ]
-        return Judgement(returns[:, :, MIDDLE_STAKE].max(axis=1), tripped.any(axis=1), raised)
+        return Judgement(returns[:, :, MIDDLE_STAKE].max(axis=1), np.asarray(tripped.any(axis=1)), raised)
 
     def explain(self, test: Test, batch: Batch, pool: int) -> RaisedAlarm:
         return self.raised(int(batch.session[pool]), test)

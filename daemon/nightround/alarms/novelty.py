@@ -25,11 +25,12 @@ ABOVE, BELOW, STUCK = range(3)
 
 
 class NoveltyAlarm(Alarm):
-    """Beside its test of the unfamiliar share, it has three CUSUMs for each channel statistic, and one more."""
+    """Tests the unfamiliar share, with three CUSUMs for each channel statistic and one for repeats."""
 
     name = "novelty"
     headline = "The inputs are unlike those that the model was validated on."
     on_site = True
+    _shift: Floats
 
     def __init__(self, bundle: Bundle, group: int | None, rng: np.random.Generator) -> None:
         super().__init__(bundle, group, rng)
@@ -82,7 +83,7 @@ class NoveltyAlarm(Alarm):
         self._steps = np.zeros_like(self._steps)
         # The rest is about patients, and so is never stored.
         self._earlier: Floats = np.zeros((0, *self._shape))
-        self._shift: Floats = np.zeros(math.prod(self._shape))
+        self._shift = np.zeros(math.prod(self._shape))
         self._sessions = 0.0
 
     def _standard_sums(self, batch: Batch) -> Floats:

@@ -87,7 +87,7 @@ def _examine_damaged(path: Path, found: StoredFile) -> None:
     found.problems.append("Its content cannot be checked. Delete it once the maker has no more use for it.")
 
 
-LOG = "A line for each alarm, acknowledgement, new bundle and lost or restored database: the day, and a sentence. "
+LOG = "A line for each alarm, acknowledgement, new bundle and break in history: a day and a sentence. "
 EXPECTED = {
     DATABASE_FILE: Expected(
         "The database: pools, session counts and alarms.", examine_database, private=True

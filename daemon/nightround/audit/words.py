@@ -14,8 +14,8 @@ NAME_WIDTH = 30
 LEGEND = (
     "A session is one patient's visit. Its scores are kept only as sums over a pool of sessions, which is "
     "written once. A pool that is not full, or is a subgroup's, is mixed with secret decoys: made-up typical "
-    'sessions. "Pool" below is the fewest sessions and decoys behind any value now in the field. A dash marks a '
-    "field that is empty, or holds only counts, alarms, settings or the maker's names."
+    'sessions. "Pool" below is the fewest sessions and decoys behind any value now in the field. A dash '
+    "marks a field that is empty, or holds only counts, alarms, settings or the maker's names."
 )
 
 

@@ -67,7 +67,7 @@ class Cohort:
         return self.net(merge(self.recent)) if enough else None
 
     def everything(self) -> Net:
-        """This process's sessions, exact and with the open pool: for the maker's own files, never a device."""
+        """All sessions of this run, the open pool's too: for the maker's own files, never a device."""
         return self._plus(self._exact, self._rows(self._open)) if self._open else self._exact
 
     def keep(self, pools: Pools) -> int:
@@ -111,7 +111,7 @@ class Cohort:
         sums = (pool.sessions + pool.decoys) * self._decoys.mean
         for name in self.layout.shapes:
             if len(pool.sums.get(name, ())) == (field := self.layout.view(sums, name)).size:
-                field.flat = pool.sums.get(name, [])
+                field[...] = np.reshape(pool.sums.get(name, []), field.shape)
         return Tally(pool.sessions, pool.decoys, sums)
 
     def _is_enough(self, pools: list[Tally]) -> bool:

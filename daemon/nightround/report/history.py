@@ -18,7 +18,7 @@ def render(summary: Summary, device: int) -> str:
     lines = [
         f"NIGHTROUND   device {device or 'not set'}   history",
         "",
-        f"{totals.verified:,} sessions verified and {totals.dropped:,} dropped, on {totals.days:,} days of running.",
+        f"Sessions: {totals.verified:,} verified, {totals.dropped:,} dropped. Days run: {totals.days:,}.",
         *(
             [f"On {totals.blind_days:,} of those days the monitor could not see."]
             if totals.blind_days

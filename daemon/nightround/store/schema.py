@@ -59,7 +59,9 @@ MIGRATIONS: Migrations = [
     [
         "DROP TABLE IF EXISTS device",
         "DROP TABLE IF EXISTS pools",
-        "CREATE TABLE device (id INTEGER PRIMARY KEY CHECK (id = 1), record TEXT NOT NULL, checksum INTEGER NOT NULL)",
+        """CREATE TABLE device (
+            id INTEGER PRIMARY KEY CHECK (id = 1), record TEXT NOT NULL, checksum INTEGER NOT NULL
+        )""",
         _POOLS,
         "ALTER TABLE series RENAME COLUMN cells TO fields",
     ],

@@ -1,4 +1,4 @@
-"""What a starting daemon may take over from the disk. Alarms always; the right to say OK only if all is whole."""
+"""What a starting daemon takes over from the disk: alarms always, and an OK only if all is whole."""
 
 import secrets
 from collections.abc import Iterable, Iterator
