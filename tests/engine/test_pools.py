@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from nightround.engine.decoys import FINEST_STEP
 from nightround.engine.engine import Engine
 from nightround.scoring.admission import Session
 from nightround.vocabulary import Cause, Level
@@ -13,7 +12,11 @@ def everyones_pools(engine):
     return np.array([pool.tally.sums for pool in engine.take_news().pools if pool.cohort == 0])
 
 
-def test_nothing_is_shown_before_the_first_full_pool(run):
+def told(engine):
+    return [(alarm.name, alarm.session, alarm.suspect) for alarm in engine.alarms]
+
+
+def test_nothing_is_shown_before_a_pools_worth_of_patients(run):
     x, _ = patients(11)
     ten, eleven = run(sessions_of(x[:10])).summary(), run(sessions_of(x)).summary()
     assert (ten.recent, ten.level(running=True)) == (None, Level.UNKNOWN)
@@ -25,7 +28,9 @@ def test_the_open_pool_changes_no_figure_and_raises_no_alarm(run):
     x, _ = patients(32)
     x[22:] = in_fahrenheit(x[22:])
     summary = run(sessions_of(x)).summary()
-    assert summary.recent == run(sessions_of(x[:22])).summary().recent
+    before = run(sessions_of(x[:22])).summary().recent
+    assert summary.recent.sessions == before.sessions
+    assert summary.recent.estimates[0].value == pytest.approx(before.estimates[0].value)
     assert not summary.alarms
 
 
@@ -35,7 +40,7 @@ def test_pools_and_alarms_do_not_depend_on_how_sessions_are_batched(run, at_a_ti
     x[60:] = in_fahrenheit(x[60:])
     whole, batched = run(sessions_of(x)), run(sessions_of(x), at_a_time=at_a_time)
     assert everyones_pools(batched) == pytest.approx(everyones_pools(whole), abs=1e-3)
-    assert raised(batched) == raised(whole) != {}
+    assert told(batched) == told(whole) != []
 
 
 def test_a_session_counts_once_however_many_records_it_has(run):
@@ -63,37 +68,58 @@ def test_divergence_is_the_mean_total_variation_as_a_multiple_of_the_references(
     assert run(sessions_of(field)).summary().recent.divergence == pytest.approx(expected, rel=1e-3)
 
 
-def test_one_session_is_saved_among_ten_secret_decoys(scorer):
-    session = sessions_of(patients(1)[0])
-    first, second = (feed(Engine(scorer.bundle), scorer, session).snapshot().cohorts[0].open for _ in "12")
-    assert (first.sessions, first.decoys) == (1, 10)
+def test_the_open_pool_is_not_in_the_snapshot(run):
+    x, _ = patients(21)
+    full, filling = (run(sessions_of(x[:count], ["F"] * count), at_a_time=1).snapshot() for count in (11, 21))
+    assert filling.cohorts == full.cohorts
+    assert (full.unsealed, filling.unsealed) == (0, 10)
+
+
+def test_a_pool_that_is_sealed_early_is_topped_up_with_fresh_secret_decoys(scorer):
+    def sealed():
+        engine = feed(Engine(scorer.bundle), scorer, sessions_of(patients(4)[0]))
+        engine.seal()
+        engine.seal()
+        (pool,) = (pool.tally for pool in engine.take_news().pools if pool.cohort == 0)
+        return pool
+
+    first, second = sealed(), sealed()
+    assert (first.sessions, first.decoys) == (4, 7)
     assert not np.array_equal(first.sums, second.sums)
+    assert not (first.sums % 2.0**-20).any(), "unrounded sums could be solved for the decoys"
 
 
-def test_saving_the_same_open_pool_twice_tells_nothing_new(run):
-    engine = run(sessions_of(patients(3)[0]))
-    assert np.array_equal(engine.snapshot().cohorts[0].open.sums, engine.snapshot().cohorts[0].open.sums)
+def test_every_subgroup_is_sealed_whoever_came_and_its_count_is_blurred(scorer):
+    def counts(seed):
+        engine = feed(Engine(scorer.bundle, seed=seed), scorer, sessions_of(patients(1)[0], ["F"]))
+        engine.seal()
+        return [pool.tally.sessions for pool in engine.take_news().pools if pool.cohort]
+
+    women, men = np.transpose([counts(seed) for seed in range(300)])
+    assert (women.mean(), men.mean()) == pytest.approx((1, 0), abs=0.5)
+    assert min(women.std(), men.std()) > 2.5
 
 
-def test_decoys_leave_everyones_full_pool_and_stay_in_a_subgroups(run, scorer):
-    sessions = sessions_of(patients(44)[0], ["F"] * 44)
-    engine = run(sessions[:4])
-    engine.snapshot()
-    everyone, *_, women = (pool.tally for pool in feed(engine, scorer, sessions[4:]).take_news().pools)
-    assert (everyone.decoys, women.decoys) == (0, 50)
-    assert everyone.sums == pytest.approx(everyones_pools(run(sessions))[0], abs=1e-3)
+def test_no_stored_sum_follows_an_inputs_value(run):
+    assert not [name for name in run(sessions_of(patients(11)[0])).everyone.meanings if "channel" in name]
+
+
+def test_sessions_that_are_all_alike_count_as_one_patient(run):
+    x = patients(1)[0] + patients(11)[0] / 20 - patients(11)[0].mean(axis=0) / 20
+    (pool,) = run(sessions_of(x)).take_news().pools
+    assert (pool.tally.sessions, pool.tally.decoys) == (1, 10)
 
 
 def test_a_subgroups_figures_and_alarms_move_only_with_everyones_pool(run, scorer):
     """Else they would show the group of the patient who has just left."""
     sessions = sessions_of(in_fahrenheit(patients(55)[0]), ["M"] * 3 + ["F"] * 44 + ["M"] * 8)
     engine = run(sessions[:54], at_a_time=1)
-    assert engine.summary().recent == run(sessions[:44]).summary().recent
+    assert engine.summary().recent.sessions == 44
     assert not engine.summary().recent.subgroups
     assert feed(engine, scorer, sessions[54:]).summary().recent.subgroups[0].group.name == "F"
 
 
-def test_decoys_left_by_a_restart_widen_the_interval_but_do_not_move_the_estimate(run, scorer):
+def test_decoys_widen_the_interval_but_do_not_move_the_estimate(run, scorer):
     sessions = sessions_of(patients(99)[0])
     steady = run(sessions).summary().recent.estimates[0]
 
@@ -103,8 +129,9 @@ def test_decoys_left_by_a_restart_widen_the_interval_but_do_not_move_the_estimat
             engine = feed(
                 Engine(scorer.bundle, saved, seed=100 * seed + day), scorer, sessions[day : day + 9]
             )
+            engine.seal()
             saved = engine.snapshot()
-        assert max(pool.decoys for pool in saved.cohorts[0].recent) == 10
+        assert all(pool.decoys for pool in saved.cohorts[0].recent)
         return engine.summary().recent.estimates[0]
 
     estimates = [restarted_nightly(seed) for seed in range(30)]
@@ -112,18 +139,23 @@ def test_decoys_left_by_a_restart_widen_the_interval_but_do_not_move_the_estimat
     assert np.mean([each.high - each.low for each in estimates]) > steady.high - steady.low
 
 
-def test_the_session_that_fills_a_restored_pool_leaves_no_fingerprint_in_it(run, scorer):
-    """Rounded sums plus one session's exact scores would give those scores away as the remainder."""
-    sessions = sessions_of(patients(11)[0])
-    engine = feed(Engine(scorer.bundle, run(sessions[:10]).snapshot()), scorer, sessions[10:])
-    (pool,) = everyones_pools(engine)
-    assert np.array_equal(pool % FINEST_STEP, np.zeros_like(pool))
-    assert engine.cohorts[0].recent[0].decoys == 10
-
-
-def test_sessions_waiting_at_a_power_cut_count_as_dropped(run, scorer):
-    engine = run(sessions_of(patients(20)[0]))
+def test_a_power_cut_drops_what_was_waiting_or_unsealed_and_the_unsealed_raise_no_alarm(run, scorer):
+    engine = run(sessions_of(patients(21)[0]))
     engine.receive(2)
-    sessions = Engine(scorer.bundle, engine.snapshot()).summary().sessions
-    assert (sessions.received, sessions.verified, sessions.waiting) == (22, 20, 0)
-    assert sessions.dropped_by_cause == {Cause.SHUT_DOWN: 2}
+    summary = Engine(scorer.bundle, engine.snapshot()).summary()
+    sessions = summary.sessions
+    assert (sessions.received, sessions.verified, sessions.waiting) == (23, 11, 0)
+    assert sessions.dropped_by_cause == {Cause.SHUT_DOWN: 12}
+    assert not summary.alarms
+
+
+def test_saved_state_goes_on_under_a_release_with_other_fields_and_alarms(run, scorer):
+    engine = run(sessions_of(patients(33)[0]))
+    saved = engine.snapshot()
+    everyone = saved.cohorts[0]
+    everyone.alarms["retired"] = everyone.alarms.pop("divergence")
+    for pool in (*everyone.recent, everyone.total):
+        pool.sums["retired"] = pool.sums.pop("divergence")
+    recent = Engine(scorer.bundle, saved).summary().recent
+    assert recent.estimates == engine.summary().recent.estimates
+    assert recent.divergence == pytest.approx(1, abs=0.1)

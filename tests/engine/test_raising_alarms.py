@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 
 from nightround.engine.engine import Engine
-from nightround.report import wording
 from nightround.scoring.scorer import Scorer
-from nightround.vocabulary import AlarmName, Cause, Direction, Level, MeasureKind
+from nightround.vocabulary import Cause, Direction, Level
 from tests.support import bundles
 from tests.support.bundles import certified_output, in_fahrenheit, patients
 from tests.support.clinic import feed, raised, sessions_of
@@ -43,9 +42,9 @@ def test_an_alarm_is_news_once_and_outlasts_its_fault_and_a_restart(run, scorer)
 def test_acknowledging_restarts_the_test_and_leaves_a_trace(run, scorer):
     faulty = sessions_of(in_fahrenheit(patients(33)[0]))
     engine = run(faulty)
-    assert engine.acknowledge([AlarmName.HARM, AlarmName.MISMATCH]) == [AlarmName.HARM]
+    assert engine.acknowledge(["harm", "mismatch"]) == ["harm"]
     assert "harm" not in raised(feed(engine, scorer, sessions_of(patients(110)[0])))
-    assert engine.summary().acknowledged == [AlarmName.HARM]
+    assert engine.summary().acknowledged == ["harm"]
     assert raised(feed(engine, scorer, faulty))["harm"].session > 143
 
 
@@ -61,6 +60,40 @@ def test_a_stuck_sensor_is_noticed_though_each_value_is_plausible(run):
     assert raised(run(sessions_of(x)))["novelty"].suspect.name == "pulse"
 
 
+@pytest.mark.parametrize("movement", [0, 0.1])
+@pytest.mark.parametrize("onset", [0, 104])
+def test_an_input_that_sticks_at_its_usual_value_is_named_within_55_sessions(run, movement, onset):
+    x, _ = patients(onset + 55)
+    x[onset:, 2] = 120 + movement * (x[onset:, 2] - 120)
+    alarm = raised(run(sessions_of(x)))["novelty"]
+    assert (alarm.suspect.name, alarm.direction) == ("pressure", Direction.STUCK)
+    assert alarm.session > onset
+
+
+@pytest.mark.parametrize("a_day", [5, 11])
+def test_a_stuck_input_is_found_across_restarts(scorer, a_day):
+    x, _ = patients(55)
+    x[:, 2] = 120
+    saved = None
+    for day in range(0, len(x), a_day):
+        engine = feed(Engine(scorer.bundle, saved, seed=day), scorer, sessions_of(x[day : day + a_day]))
+        engine.seal()
+        saved = engine.snapshot()
+    assert raised(engine)["novelty"].suspect.name == "pressure"
+
+
+@pytest.mark.parametrize("records", [1, 3, 15])
+def test_records_that_come_again_and_again_raise_novelty_within_55_sessions(run, records):
+    alarm = raised(run(sessions_of(np.resize(patients(records, seed=3)[0], (55, 4)))))["novelty"]
+    assert alarm.suspect or "again and again" in alarm.finding
+
+
+def test_a_lasting_shift_of_little_over_a_deviation_is_found(run):
+    x = patients(220)[0] + bundles.DEVIATION * np.float32([0, 0, 0, 1.2])
+    alarm = raised(run(sessions_of(x)))["novelty"]
+    assert (alarm.suspect.name, alarm.direction) == ("age", Direction.ABOVE)
+
+
 def test_an_input_that_turns_to_nan_is_a_sensor_fault_and_never_ok(run):
     x, _ = patients(40)
     outputs = certified_output(x)
@@ -72,22 +105,23 @@ def test_an_input_that_turns_to_nan_is_a_sensor_fault_and_never_ok(run):
     assert engine.summary().level(running=True) is Level.WATCH
 
 
-def test_acknowledging_coverage_is_not_ok_until_a_session_is_verified(run, scorer):
+def test_acknowledging_coverage_is_not_ok_until_a_pool_is_sealed(run, scorer):
     x, _ = patients(22)
     unusable = sessions_of(x[:, :3], outputs=certified_output(x))
     engine = run(sessions_of(x) + unusable)
     assert engine.acknowledge([AlarmName.COVERAGE])
     engine = feed(Engine(scorer.bundle, engine.snapshot()), scorer, unusable[:1])
     assert engine.summary().level(running=True) is Level.UNKNOWN
-    assert feed(engine, scorer, sessions_of(x[:1])).summary().level(running=True) is Level.OK
+    assert feed(engine, scorer, sessions_of(x[:10])).summary().level(running=True) is Level.UNKNOWN
+    assert feed(engine, scorer, sessions_of(x[10:11])).summary().level(running=True) is Level.OK
 
 
 def test_a_rare_drop_is_tolerated_and_a_run_of_them_is_not(run, scorer):
     engine = run(sessions_of(patients(50)[0]))
-    for _ in range(20):
+    for seed in range(20):
         engine.receive()
         engine.drop(Cause.UNFINISHED)
-        feed(engine, scorer, sessions_of(patients(49)[0]))
+        feed(engine, scorer, sessions_of(patients(49, seed)[0]))
     assert "coverage" not in raised(engine)
     engine.receive(5)
     engine.drop(Cause.MEMORY_FULL, 5)
@@ -103,12 +137,13 @@ def test_harm_to_a_small_group_is_found_before_it_shows_in_the_total(run):
     assert engine.summary().recent.subgroups[0].group.name == "F"
 
 
-def test_divergence_on_familiar_inputs_is_worded_as_a_weak_model(run):
+def test_divergence_on_familiar_inputs_points_upstream_and_not_to_a_weak_model(run):
     x, _ = patients(220)
     blunted = certified_output(x) * 0.6 + 0.2
     alarm = raised(run(sessions_of(x, outputs=blunted)))["divergence"]
     assert not alarm.drift
-    assert "weak or overfitted" in wording.finding(alarm)
+    assert "captured or prepared" in alarm.finding
+    assert "weak" not in alarm.finding
 
 
 @pytest.mark.parametrize(("limit", "level"), [(3, Level.ALERT), (300, Level.WATCH)])
@@ -122,11 +157,11 @@ def test_lost_sensitivity_raises_harm_where_the_error_rate_hides_it(tmp_path):
     x[:, 0] = 20  # far too cold: the model calls nobody ill
     plain = bundles.build(tmp_path / "plain", tolerance=0.7)
     strict = bundles.build(tmp_path / "strict", "sensitivity_tolerance = 0.1", tolerance=0.7)
-    assert raised(watch(strict, x))["harm"].kind is MeasureKind.SENSITIVITY
+    assert raised(watch(strict, x))["harm"].kind == "sensitivity"
     assert "harm" not in raised(watch(plain, x))
 
 
 def test_the_recipes_action_and_contact_are_in_the_alert(tmp_path):
     bundle = bundles.build(tmp_path, '[alarms.harm]\naction = "Stop using the score."\ncontact = "ext. 4711"')
-    sentence = wording.alert_sentence(raised(watch(bundle, in_fahrenheit(patients(33)[0])))["harm"])
+    sentence = raised(watch(bundle, in_fahrenheit(patients(33)[0])))["harm"].sentence
     assert sentence.endswith("Stop using the score. Contact: ext. 4711")

@@ -1,42 +1,48 @@
-"""A quicker, seeded form of benchmarks/disclosure.py."""
+"""A quicker form of benchmarks/disclosure.py, with one guesser."""
 
 import itertools
 
+import pytest
+
 from benchmarks import disclosure
-from nightround.engine import cohort
 from nightround.engine.engine import Engine
-from nightround.store import rows
+from nightround.service.state import writer
 from tests.support import bundles
 
-HARDEST_RECIPE = disclosure.RECIPES["error, sensitivity and specificity"]
-IN_A_SUBGROUP = "alone in a subgroup, in a full pool"
+MOST_GAIN, MOST_CORRELATION = 0.03, 0.35
 
 
-def gain_over_an_honest_pool(bundle, situation, devices):
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    recipe = disclosure.RECIPES["error, sensitivity and specificity"]
+    return disclosure.Study(bundles.build(tmp_path_factory.mktemp("ward"), recipe), devices=300)
+
+
+@pytest.fixture(autouse=True)
+def seeded_decoys(monkeypatch):
     seeds = itertools.count()
-
-    def stored_numbers(bundle, scored):
-        engine = Engine(bundle, seed=next(seeds))
-        engine.receive(len(scored))
-        engine.add(scored)
-        return disclosure.numbers_in(rows.snapshot_columns(engine.snapshot())["snapshot"])
-
-    situations = [disclosure.HONEST, situation]
-    honest, lone = disclosure.guesses(
-        bundle, devices, situations, stored_numbers, disclosure.GUESSERS[:1]
-    ).values()
-    assert honest > 0.55, "the classifier has learnt nothing, so the comparison is void"
-    return lone - honest
+    monkeypatch.setattr(writer, "Engine", lambda bundle, saved: Engine(bundle, saved, seed=next(seeds)))
 
 
-def test_the_only_patient_in_the_open_pool_is_hidden_as_in_an_honest_pool(tmp_path):
-    assert gain_over_an_honest_pool(bundles.build(tmp_path), "alone in the open pool", 8000) <= 0.03
+def leaks(study, story, **options):
+    found, honest = study.disclosed(story, disclosure.GUESSERS[:1], **options), study.honest_pool()
+    limits = {name: auc + MOST_GAIN for name, auc in honest.items()} | {"an input": MOST_CORRELATION}
+    return {name for name in limits if found[name] > limits[name]}
 
 
-def test_so_is_the_only_patient_in_a_subgroup(tmp_path):
-    assert gain_over_an_honest_pool(bundles.build(tmp_path, HARDEST_RECIPE), IN_A_SUBGROUP, 2000) <= 0.03
+@pytest.mark.parametrize("story", disclosure.STORIES[:4])
+def test_all_copies_of_the_files_tell_no_more_than_an_honest_pool(study, story):
+    assert leaks(study, story) == set()
 
 
-def test_ten_decoys_would_not_do_for_a_subgroup(tmp_path, monkeypatch):
-    monkeypatch.setattr(cohort, "pool_makeup", lambda manifest, subgroup: (11, 10))
-    assert gain_over_an_honest_pool(bundles.build(tmp_path, HARDEST_RECIPE), IN_A_SUBGROUP, 600) > 0.03
+def test_without_subject_a_patient_who_fills_pools_alone_keeps_their_inputs(study):
+    assert "an input" not in leaks(study, disclosure.thirty_three_visits_without_subject)
+
+
+def test_a_saved_open_pool_would_give_the_patient_away(study):
+    class SavesOpenPools(disclosure.WatchedDevice):
+        def saves(self, seal=False):
+            self.copies.append([cohort.everything().sums.tolist() for cohort in self.writer.counters.engine.cohorts])
+
+    found = leaks(study, disclosure.a_copy_before_and_after_and_then_a_full_pool, device_kind=SavesOpenPools)
+    assert found >= {"predicted class", "subgroup", "an input"}

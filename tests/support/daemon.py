@@ -18,6 +18,7 @@ import time
 from contextlib import closing, suppress
 from pathlib import Path
 
+from nightround.engine.snapshot import Snapshot
 from nightround.report.lease import Liveness, liveness
 from nightround.report.published import View, read_published
 from nightround.store import rows
@@ -169,10 +170,11 @@ class Daemon:
 
     # The application's side
 
-    def send(self, inputs, outputs, groups=None):
+    def send(self, inputs, outputs, groups=None, subjects=None):
         """A session of one record for each row. Returns once the daemon has read them all."""
         for number, record in enumerate(zip(inputs, outputs, strict=True), 1):
-            with self.monitor.session(None if groups is None else groups[number - 1]) as session:
+            group, subject = (None if each is None else each[number - 1] for each in (groups, subjects))
+            with self.monitor.session(group, subject=subject) as session:
                 session.record(*record)
             if number % SENT_BETWEEN_PAUSES == 0:
                 self.catch_up()
@@ -252,13 +254,13 @@ class Daemon:
             return [dict(row) for row in db.execute(f"SELECT * FROM {table}")]
 
     def pools(self, cohort=0):
-        """The stored tallies of the full pools, in order."""
+        """The sealed pools, in order."""
         stored = [row for row in self.rows("pools") if row["cohort"] == cohort]
-        return [rows.read_tally(row) for row in sorted(stored, key=lambda row: (row["series"], row["first"]))]
+        return [rows.read_pool(row) for row in sorted(stored, key=lambda row: (row["series"], row["first"]))]
 
     def snapshot(self):
         """The stored state of the engine, for the newest bundle."""
-        return rows.read_snapshot(self.rows("series")[-1])
+        return rows.read_record(Snapshot, self.rows("series")[-1], "snapshot")
 
 
 def _runs_python(pid):

@@ -15,8 +15,8 @@ from nightround.scoring.admission import Session
 from nightround.scoring.scorer import Scorer
 from nightround.service.settings import Settings
 from nightround.service.state.writer import StateWriter
-from nightround.stats.tally import merge
 from nightround.store.database import DATABASE_FILE, JOURNAL_SUFFIX
+from nightround.store.rows import merged
 from tests.support.daemon import megabytes, wait_until
 
 
@@ -82,24 +82,23 @@ def _check_files(daemon, earlier):
     snapshot, pools = daemon.snapshot(), daemon.rows("pools")
     counts, everyone = snapshot.counts, snapshot.cohorts[0]
     for index, cohort in enumerate(snapshot.cohorts):
-        if tallies := daemon.pools(index):
-            assert merge(tallies).sessions == cohort.total.sessions
-            if index == 0:  # a subgroup's pools differ in size
-                assert cohort.total.sessions == cohort.pools * tallies[-1].sessions
-            np.testing.assert_allclose(merge(tallies).sums, cohort.total.sums, rtol=1e-9, atol=1e-6)
-        assert bool(tallies) == bool(cohort.pools)
-    assert counts.verified == sum(tally.sessions for tally in (everyone.total, everyone.open) if tally)
+        if sealed := daemon.pools(index):
+            assert merged(sealed).sessions == cohort.total.sessions
+            for name, sums in merged(sealed).sums.items():
+                np.testing.assert_allclose(sums, cohort.total.sums[name], rtol=1e-9, atol=1e-6)
+        assert bool(sealed) == bool(cohort.pools)
+    assert counts.verified - snapshot.unsealed >= (everyone.total.sessions if everyone.total else 0)
     assert counts.waiting >= 0
     shown = daemon.status()
     assert not shown["running"]
     assert shown["level"] != "OK"
-    assert all(shown["sessions"][name] <= getattr(counts, name) for name in ("received", "verified"))
+    assert shown["sessions"]["received"] <= counts.received
     if earlier:
-        assert counts.verified >= earlier[0].counts.verified
+        assert counts.verified >= earlier[0].counts.verified - earlier[0].unsealed
         assert counts.received >= earlier[0].counts.received
-        merged = [row for row in pools if row["first"] < row["last"]]
+        joined = [row for row in pools if row["first"] < row["last"]]
         for row in earlier[1]:
-            assert row in pools or any(_covers(each, row) for each in merged)
+            assert row in pools or any(_covers(each, row) for each in joined)
     return snapshot, pools
 
 
@@ -129,7 +128,7 @@ def live_through(bundle, state, x, outputs, groups, *, days, sessions_a_day):
             rows = rng.integers(len(x), size=sessions_a_day)
             writer.counters.engine.receive(sessions_a_day)
             scored = scorer.score_sessions([Session(groups[row], [(x[row], outputs[row])]) for row in rows])
-            writer.counters.scored(scored, test=False)
+            writer.counters.engine.add(scored)
             assert writer.save()
             writer.merge_old_pools()
     return sum(file.stat().st_size for file in state.iterdir())

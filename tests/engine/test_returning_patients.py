@@ -1,0 +1,51 @@
+"""Visits that the application says are by the same patient."""
+
+import numpy as np
+
+from nightround.engine.engine import Engine
+from nightround.vocabulary import Level
+from tests.support import bundles
+from tests.support.clinic import raised, sessions_of
+
+
+def visit(engine, scorer, x, marks):
+    engine.receive(len(x))
+    engine.add(scorer.score_sessions(sessions_of(x.astype(np.float32))), np.array(marks))
+    return engine
+
+
+def again(x, rng):
+    return x + 0.2 * bundles.DEVIATION * rng.normal(size=x.shape)
+
+
+def test_ten_visits_in_a_row_by_each_patient_keep_the_false_alarm_budget(scorer):
+    count = 3000  # three budgets of sessions
+    x = again(bundles.patients(count)[0].repeat(10, axis=0), np.random.default_rng(0))
+    marks = np.arange(1, count + 1).repeat(10) * (np.arange(len(x)) % 10 > 0)
+    engine = visit(Engine(scorer.bundle, seed=0), scorer, x, marks)
+    assert (engine.alarms, engine.everyone.total.sessions) == ([], count // 11 * 11)
+    assert visit(Engine(scorer.bundle, seed=0), scorer, x, 0 * marks).alarms, "without marks, they are not kept"
+
+
+def test_one_patients_visits_fill_no_pool_and_stop_vouching_for_the_device(scorer):
+    x, rng = bundles.patients(11)[0], np.random.default_rng(0)
+    engine = visit(Engine(scorer.bundle, seed=0), scorer, x, [0] * 11)
+    before = engine.snapshot().cohorts
+    assert visit(engine, scorer, again(x[[0] * 198], rng), [7] * 198).summary().level(True) is Level.OK
+    assert visit(engine, scorer, x[:1], [7]).summary().reason(True) == "few_patients"
+    engine.seal()
+    assert engine.snapshot().cohorts == before
+
+
+def test_a_ward_of_regular_patients_is_stored_once_and_still_watched(scorer):
+    ward, rng = bundles.patients(22)[0], np.random.default_rng(0)
+    engine = visit(Engine(scorer.bundle, seed=0), scorer, ward, [0] * 22)
+    for _ in range(15):
+        visit(engine, scorer, again(ward, rng), range(1, 23))
+    assert (engine.everyone.pools, engine.summary().level(True)) == (2, Level.OK)
+
+    for _ in range(2):
+        visit(engine, scorer, bundles.in_fahrenheit(again(ward, rng)), range(1, 23))
+    assert raised(engine)["novelty"].suspect.name == "temp"
+    engine.acknowledge(raised(engine))
+    assert visit(engine, scorer, again(ward, rng), range(1, 23)).summary().level(True) is Level.OK
