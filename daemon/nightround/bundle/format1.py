@@ -3,7 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from nightround.stats.arrays import Array
+from nightround.stats.variation import Variation
 
 RENAMED = {
     "measures": "metrics",
@@ -21,6 +24,13 @@ def manifest(content: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def statistics(arrays: Mapping[str, Array]) -> dict[str, Array]:
-    return {
-        ".".join(RENAMED.get(part, part) for part in name.split(".")): array for name, array in arrays.items()
+    renamed = {
+        ".".join(RENAMED.get(part, part) for part in name.split(".")): each for name, each in arrays.items()
     }
+    for name, stats in list(renamed.items()):
+        if (baseline := name.removesuffix("decoys.channel_stats")) != name:
+            variation = Variation.fit(stats, np.arange(len(stats)))
+            renamed |= {
+                f"{baseline}variation.{key}": np.asarray(each) for key, each in vars(variation).items()
+            }
+    return renamed

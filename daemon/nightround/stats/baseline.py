@@ -9,6 +9,7 @@ from nightround.stats.alarms import allowance, design_effect, evidence
 from nightround.stats.arrays import Bools, Floats, Ints
 from nightround.stats.novelty import LEVEL
 from nightround.stats.scores import Scores
+from nightround.stats.variation import Variation
 
 UNFAMILIAR_SHARE = 0.01  # of the reference, by definition
 
@@ -49,6 +50,7 @@ class Baseline:
     channel_mean: Floats
     channel_scale: Floats
     channel_design_effect: float
+    variation: Variation
 
     @classmethod
     def fit(
@@ -88,6 +90,7 @@ class Baseline:
             channel_mean=scores.channel_stats.mean(axis=0),
             channel_scale=np.maximum(scores.channel_stats.std(axis=0), 1),
             channel_design_effect=float(design_effect(scores.channel_stats[:, LEVEL], subject).mean()),
+            variation=Variation.fit(scores.channel_stats, subject),
         )
 
     def harm_evidence(self, scores: Scores) -> Floats:
