@@ -5,7 +5,7 @@ from nightround.engine.engine import Engine
 from nightround.scoring.admission import Session
 from nightround.vocabulary import Cause, Level
 from tests.support.bundles import certified_output, in_fahrenheit, patients
-from tests.support.clinic import feed, raised, sessions_of
+from tests.support.clinic import feed, from_pools, raised, sessions_of
 
 
 def everyones_pools(engine):
@@ -70,9 +70,9 @@ def test_divergence_is_the_mean_total_variation_as_a_multiple_of_the_references(
 
 def test_the_open_pool_is_not_in_the_snapshot(run):
     x, _ = patients(21)
-    full, filling = (run(sessions_of(x[:count], ["F"] * count), at_a_time=1).snapshot() for count in (11, 21))
-    assert filling.cohorts == full.cohorts
-    assert (full.unsealed, filling.unsealed) == (0, 10)
+    full, filling = (run(sessions_of(x[:count], ["F"] * count), at_a_time=1) for count in (11, 21))
+    assert from_pools(filling) == from_pools(full)
+    assert (full.snapshot().unsealed, filling.snapshot().unsealed) == (0, 10)
 
 
 def test_a_pool_that_is_sealed_early_is_topped_up_with_fresh_secret_decoys(scorer):

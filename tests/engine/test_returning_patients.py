@@ -5,7 +5,7 @@ import numpy as np
 from nightround.engine.engine import Engine
 from nightround.vocabulary import Level
 from tests.support import bundles
-from tests.support.clinic import raised, sessions_of
+from tests.support.clinic import from_pools, raised, sessions_of
 
 
 def visit(engine, scorer, x, marks):
@@ -30,11 +30,11 @@ def test_ten_visits_in_a_row_by_each_patient_keep_the_false_alarm_budget(scorer)
 def test_one_patients_visits_fill_no_pool_and_stop_vouching_for_the_device(scorer):
     x, rng = bundles.patients(11)[0], np.random.default_rng(0)
     engine = visit(Engine(scorer.bundle, seed=0), scorer, x, [0] * 11)
-    before = engine.snapshot().cohorts
+    before = from_pools(engine)
     assert visit(engine, scorer, again(x[[0] * 198], rng), [7] * 198).summary().level(True) is Level.OK
     assert visit(engine, scorer, x[:1], [7]).summary().reason(True) == "few_patients"
     engine.seal()
-    assert engine.snapshot().cohorts == before
+    assert from_pools(engine) == before
 
 
 def test_a_ward_of_regular_patients_is_stored_once_and_still_watched(scorer):

@@ -21,4 +21,9 @@ def feed(engine, scorer, sessions, at_a_time=None):
 
 
 def raised(engine):
-    return {alarm.name.value: alarm for alarm in engine.summary().alarms}
+    return {alarm.name: alarm for alarm in engine.summary().alarms}
+
+
+def from_pools(engine):
+    """The stored state of each cohort, without `coverage`'s test, which follows from the counts."""
+    return [cohort.model_dump(exclude={"alarms": {"coverage"}}) for cohort in engine.snapshot().cohorts]
