@@ -4,12 +4,12 @@ from contextlib import closing
 
 import numpy as np
 import pytest
-from nightround.engine.state import CohortState
+from nightround.engine.snapshot import StoredPool
 from pydantic import ValidationError
 
 from nightround.report import alert_log
-from nightround.stats.tally import Tally, merge
-from nightround.store import database, rows, schema
+from nightround.stats.tally import Tally
+from nightround.store import database, migrations, rows, schema
 from nightround.store.database import DATABASE_FILE, Store
 
 
@@ -21,16 +21,16 @@ def connect(state):
 
 def load(state, ward):
     with closing(Store(state, ward.manifest)) as store:
-        return store.load()[1], store.set_aside
+        return store.load().snapshot, store.set_aside
 
 
 def test_nothing_smaller_than_a_pool_can_be_stored(state):
     with pytest.raises(ValueError, match="at least 11"):
         Tally(1, 9, np.zeros(3))
     with pytest.raises(ValidationError):
-        CohortState(pools=0, open={"sessions": 1, "sums": [0.5]}, recent=[], total=None, wealth=[])
+        StoredPool(sessions=1, decoys=9, sums={"risk": [0.5]})
     with connect(state) as db, pytest.raises(sqlite3.IntegrityError):
-        db.execute("INSERT INTO pools VALUES (1, 0, 99, 99, '2030-01-01', 1, 0, x'00')")
+        db.execute("INSERT INTO pools VALUES (1, 0, 99, 99, '2030-01-01', 1, 0, '{}')")
 
 
 def test_old_pools_are_merged_so_that_ten_years_fit_in_20_mb(live, ward, tmp_path):
@@ -41,12 +41,13 @@ def test_old_pools_are_merged_so_that_ten_years_fit_in_20_mb(live, ward, tmp_pat
         stored = db.execute("SELECT * FROM pools WHERE cohort = 0 ORDER BY first").fetchall()
     assert len(stored) < database.POOLS_KEPT_APART + database.POOLS_IN_A_MERGED_ROW + 30
     assert [number for row in stored for number in range(row["first"], row["last"] + 1)] == [*range(1, 2751)]
-    np.testing.assert_allclose(merge(map(rows.read_tally, stored)).sums, snapshot.cohorts[0].total.sums)
+    for name, sums in rows.merged(map(rows.read_pool, stored)).sums.items():
+        np.testing.assert_allclose(sums, snapshot.cohorts[0].total.sums[name])
 
 
 def test_damage_anywhere_either_spares_the_state_or_sets_the_file_aside(state, ward):
     whole, rng = (state / DATABASE_FILE).read_bytes(), random.Random(0)
-    expected, fates = rows.snapshot_columns(load(state, ward)[0]), set()
+    expected, fates = load(state, ward)[0], set()
     digest = whole.index(ward.manifest.digest.encode() + b"ward")
     for place in [0, 18, 19, 47, 63, 68, digest, *rng.sample(range(len(whole)), 150)]:
         for file in state.glob("nightround.db*"):
@@ -58,7 +59,7 @@ def test_damage_anywhere_either_spares_the_state_or_sets_the_file_aside(state, w
         if set_aside:
             assert (snapshot, set_aside[0].read_bytes()) == (None, damaged)
         else:
-            assert rows.snapshot_columns(snapshot) == expected, place
+            assert snapshot == expected, place
     assert fates == {True, False}
 
 
@@ -70,29 +71,15 @@ def test_an_earlier_damaged_file_is_never_overwritten(state, ward):
 
 
 def test_a_migration_runs_once_and_a_failed_one_leaves_no_trace(state, ward, monkeypatch):
-    def failing(db):
-        db.execute("CREATE TABLE half (way)")
-        raise OSError("the disk is full")
-
+    failing = ["CREATE TABLE half (way)", "INSERT INTO nowhere VALUES (1)"]
     first = schema.MIGRATIONS
     monkeypatch.setattr(schema, "MIGRATIONS", [*first, failing])
-    with pytest.raises(database.StoreError):
-        load(state, ward)
-    monkeypatch.setattr(schema, "MIGRATIONS", [*first, lambda db: db.execute("CREATE TABLE half (way)")])
+    with connect(state) as db, pytest.raises(sqlite3.OperationalError):
+        migrations.migrate(db, schema.MIGRATIONS)
+    monkeypatch.setattr(schema, "MIGRATIONS", [*first, failing[:1]])
     for _ in range(2):
         snapshot, set_aside = load(state, ward)
         assert (snapshot.counts.verified, set_aside) == (60, [])
-
-
-def test_an_earlier_open_pool_is_gone_from_the_file(state, ward):
-    with closing(Store(state, ward.manifest)) as store:
-        device, snapshot = store.load()
-        snapshot.cohorts[0].open = Tally(1, 10, np.full(3000, 0.987654321))
-        store.save(device, snapshot, [])
-        assert b"0.987654321" in store.path.read_bytes()
-        snapshot.cohorts[0].open = None
-        store.save(device, snapshot, [])
-    assert not any(b"0.987654321" in file.read_bytes() for file in state.iterdir())
 
 
 def test_the_alert_log_is_bounded_and_keeps_the_latest_lines(tmp_path, monkeypatch):

@@ -20,7 +20,14 @@ RENAMED = {
 
 
 def manifest(content: Mapping[str, Any]) -> dict[str, Any]:
-    return {RENAMED.get(key, key): value for key, value in content.items()}
+    renamed = {RENAMED.get(key, key): value for key, value in content.items()}
+    return renamed | {"outputs": [_output(dict(output)) for output in content["outputs"]]}
+
+
+def _output(output: dict[str, Any]) -> dict[str, Any]:
+    given = {name: output.pop(f"{name}_tolerance") for name in ("sensitivity", "specificity")}
+    tolerances = {"error": output["tolerance"], **given}
+    return output | {"tolerances": {name: [value] for name, value in tolerances.items() if value}}
 
 
 def statistics(arrays: Mapping[str, Array]) -> dict[str, Array]:

@@ -81,6 +81,7 @@ class SessionCounters:
 
     def scored(self, scored: Scored, batch: Sequence[Waiting]) -> None:
         self.changed = True
+        self.wrong_form = scored.complaint or self.wrong_form
         if batch[0].test:
             self._tests.update(map(scored.cause, range(len(scored))))
             if not batch[0].from_doctor:
