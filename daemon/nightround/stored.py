@@ -10,7 +10,7 @@ class Stored(BaseModel):
 
 
 class Part(BaseModel):
-    model_config = ConfigDict(frozen=True, hide_input_in_errors=True, defer_build=True)
+    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True, defer_build=True)
 
 
 class Named(Part):

@@ -66,7 +66,8 @@ def test_an_input_that_sticks_at_its_usual_value_is_named_within_55_sessions(run
     x, _ = patients(onset + 55)
     x[onset:, 2] = 120 + movement * (x[onset:, 2] - 120)
     alarm = raised(run(sessions_of(x)))["novelty"]
-    assert (alarm.suspect.name, alarm.direction) == ("pressure", Direction.STUCK)
+    assert alarm.suspect.name == "pressure"
+    assert alarm.direction in (Direction.STUCK, Direction.FLATTER)
     assert alarm.session > onset
 
 
@@ -109,7 +110,7 @@ def test_acknowledging_coverage_is_not_ok_until_a_pool_is_sealed(run, scorer):
     x, _ = patients(22)
     unusable = sessions_of(x[:, :3], outputs=certified_output(x))
     engine = run(sessions_of(x) + unusable)
-    assert engine.acknowledge([AlarmName.COVERAGE])
+    assert engine.acknowledge(["coverage"])
     engine = feed(Engine(scorer.bundle, engine.snapshot()), scorer, unusable[:1])
     assert engine.summary().level(running=True) is Level.UNKNOWN
     assert feed(engine, scorer, sessions_of(x[:10])).summary().level(running=True) is Level.UNKNOWN

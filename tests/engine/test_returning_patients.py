@@ -24,12 +24,15 @@ def test_ten_visits_in_a_row_by_each_patient_keep_the_false_alarm_budget(scorer)
     marks = np.arange(1, count + 1).repeat(10) * (np.arange(len(x)) % 10 > 0)
     engine = visit(Engine(scorer.bundle, seed=0), scorer, x, marks)
     assert (engine.alarms, engine.everyone.total.sessions) == ([], count // 11 * 11)
-    assert visit(Engine(scorer.bundle, seed=0), scorer, x, 0 * marks).alarms, "without marks, they are not kept"
+    assert visit(Engine(scorer.bundle, seed=0), scorer, x, 0 * marks).alarms, (
+        "without marks, they are not kept"
+    )
 
 
 def test_one_patients_visits_fill_no_pool_and_stop_vouching_for_the_device(scorer):
     x, rng = bundles.patients(11)[0], np.random.default_rng(0)
     engine = visit(Engine(scorer.bundle, seed=0), scorer, x, [0] * 11)
+    engine.seal()
     before = from_pools(engine)
     assert visit(engine, scorer, again(x[[0] * 198], rng), [7] * 198).summary().level(True) is Level.OK
     assert visit(engine, scorer, x[:1], [7]).summary().reason(True) == "few_patients"

@@ -24,10 +24,10 @@ def audit(state, *options):
 
 def keys_in(value, prefix):
     for item in value if isinstance(value, list) else [value]:
-        if isinstance(item, dict) and "sums" not in item:
-            for key, inner in item.items():
-                yield prefix + key
-                yield from keys_in(inner, f"{prefix}{key}.")
+        for key, inner in item.items() if isinstance(item, dict) else ():
+            yield prefix + key
+            by_name = key in ("alarms", "excursions", "judged", "sums") and isinstance(inner, dict)
+            yield from keys_in(list(inner.values()) if by_name else inner, f"{prefix}{key}.")
 
 
 def test_every_stored_field_is_listed_with_its_meaning_and_nothing_is_changed(state):
@@ -43,16 +43,19 @@ def test_every_stored_field_is_listed_with_its_meaning_and_nothing_is_changed(st
     with closing(sqlite3.connect(state / "nightround.db")) as db:
         columns = "SELECT t.name || '.' || c.name FROM sqlite_master t, pragma_table_info(t.name) c"
         stored = {name for (name,) in db.execute(columns)}
-        stored |= set(
-            keys_in(json.loads(*db.execute("SELECT snapshot FROM series").fetchone()), "series.snapshot.")
-        )
+        for table, column in (("series", "snapshot"), ("device", "record")):
+            (text,) = db.execute(f"SELECT {column} FROM {table}").fetchone()
+            stored |= set(keys_in(json.loads(text), f"{table}.{column}."))
+        stored |= {
+            f"sums.{name}" for (sums,) in db.execute("SELECT sums FROM pools") for name in json.loads(sums)
+        }
     assert stored | set(keys_in(json.loads(before[state / "summary.json"]), "")) <= fields.keys()
     assert fields["series.snapshot.cohorts.total"]["smallest_pool"] > 11
 
     text = audit(state).output
     assert all(field.name in text for field in FIELDS)
     promised = (DOCS / "privacy-officer.md").read_text()
-    assert re.sub(r"\d files", "5 files", text.splitlines()[-1]) in promised
+    assert re.sub(r"\d files", "6 files", text.splitlines()[-1]) in promised
 
 
 def sql(*statements):
@@ -101,10 +104,11 @@ TAMPERINGS = {
     ),
     "a column": sql("ALTER TABLE pools ADD note DEFAULT 'SECRET'"),
     "a time of day": sql("UPDATE pools SET day = day || ' 09:41'"),
-    "text for a number": sql("UPDATE device SET serial = 'SECRET'"),
+    "text for a number": sql("UPDATE pools SET first = 'SECRET' || first"),
     "a pool of one": sql("PRAGMA ignore_check_constraints = ON", "UPDATE pools SET sessions = 1, decoys = 0"),
-    "more cells": sql("UPDATE pools SET sums = zeroblob(length(sums) + 8)"),
-    "an open pool without decoys": in_snapshot("cohorts[0].open.decoys", 0),
+    "another sum": sql("UPDATE pools SET sums = json_set(sums, '$.SECRET', json('[1]'))"),
+    "a recent pool of one": in_snapshot("cohorts[0].recent[0].sessions", 1),
+    "a filled reserve": append("reserve"),
     "one outcome": in_snapshot("outcomes[0].cohorts[0].sessions", 1),
     "a field in the snapshot": in_snapshot("counts.last", "'SECRET'"),
 }

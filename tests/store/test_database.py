@@ -52,7 +52,7 @@ def test_damage_anywhere_either_spares_the_state_or_sets_the_file_aside(state, w
     for place in [0, 18, 19, 47, 63, 68, digest, *rng.sample(range(len(whole)), 150)]:
         for file in state.glob("nightround.db*"):
             file.unlink()
-        damaged = whole[:place] + bytes([whole[place] ^ (1 if place == 63 else 0x55)]) + whole[place + 1 :]
+        damaged = whole[:place] + bytes([whole[place] ^ (3 if place == 63 else 0x55)]) + whole[place + 1 :]
         (state / DATABASE_FILE).write_bytes(damaged)
         snapshot, set_aside = load(state, ward)
         fates.add(bool(set_aside))

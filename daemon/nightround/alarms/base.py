@@ -63,8 +63,7 @@ class AlarmState(Stored):
 
 
 class Alarm:
-    """An instance watches one cohort: everyone, or a subgroup. Most need only `evidence` and a headline.
-"""
+    """An instance watches one cohort: everyone, or a subgroup. Most need only `evidence` and a headline."""
 
     name: ClassVar[str]
     headline: ClassVar[str]

@@ -106,16 +106,12 @@ class Engine:
             return
         self._visits_since_pool += len(session)
         scores, groups = scored.scores, scored.group[scored.verified]
-        if repeats is not None and (marks := repeats[scored.verified]).any():
-            self._add_returning(scores[marks != 0], marks[marks != 0], session[marks != 0])
-            scores, groups, session = scores[marks == 0], groups[marks == 0], session[marks == 0]
-        if not len(scores):
+        if repeats is None or not (marks := repeats[scored.verified]).any():
+            self._add_new(scores, groups, session)
             return
-        self._subgroups_open = True
-        ends = self.everyone.pool_ends(len(scores))
-        self._take(self.everyone.add(scores, session))
-        for subgroup in self.subgroups:
-            self._take(subgroup.add(scores, groups, ends, session))
+        if (new := marks == 0).any():
+            self._add_new(scores[new], groups[new], session[new])
+        self._add_returning(scores[~new], marks[~new], session[~new])
 
     def seal(self) -> None:
         """Seals the open pools early, topped up with decoys, so that they may be stored."""
@@ -227,6 +223,13 @@ class Engine:
                 channel = int(scored.faulty_channel[stop])
                 self.drop(CAUSES[scored.fate[stop]], channel=None if channel == NO_CHANNEL else channel)
             start = stop + 1
+
+    def _add_new(self, scores: Scores, groups: Ints, session: Ints) -> None:
+        self._subgroups_open = True
+        ends = self.everyone.pool_ends(len(scores))
+        self._take(self.everyone.add(scores, session))
+        for subgroup in self.subgroups:
+            self._take(subgroup.add(scores, groups, ends, session))
 
     def _add_returning(self, scores: Scores, marks: Ints, session: Ints) -> None:
         """Their pools are stored only where the screen would otherwise have nothing, or miss an alarm."""
