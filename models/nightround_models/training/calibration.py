@@ -77,9 +77,7 @@ def fit_error_model(rehearsal: Rehearsal, reference: Dataset) -> ErrorModel:
     output, level = rehearsal.output, float(rehearsal.level(rehearsal.loss))
     subject = number_in_order(reference.subject)
     features = _signs(rehearsal, reference, level)
-    read = features.read(
-        output.task, rehearsal.certified, rehearsal.verifiers, rehearsal.novelty, np.empty(0)
-    )
+    read = features.read(output.task, rehearsal.certified, rehearsal.verifiers, rehearsal.novelty, np.empty(0))
     weights = _weights(rehearsal, read, subject)
     raw = read @ weights
 
