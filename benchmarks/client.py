@@ -1,63 +1,81 @@
-"""Times the Python client's calls against a daemon that is frozen, so that any waiting would show.
+"""Times `record` in both clients beside a plain copy of the same bytes: python -m benchmarks.client
 
-Run on a quiet machine: python benchmarks/client.py
-On a busy one, --cpu leaves out the time that other programs took.
+The daemon is frozen during each session, so that any waiting would show, and reads in between. Times are the
+calling thread's CPU time. The plain copy goes into a buffer that was used before.
 """
 
+import os
 import socket
-import sys
+import subprocess
 import tempfile
 import time
-from collections import defaultdict
+from pathlib import Path
 
 import numpy as np
 
 from nightround_client import Monitor, protocol
 
-CASES = [  # name, floats in a record, records in a session, sessions
-    ("20 features", 20, 1, 5000),
-    ("20 features, 1,000 a session", 20, 1000, 10),
-    ("600 kB", 150_000, 1, 300),
-    ("6 MB", 1_500_000, 1, 50),
-    ("50 MB", 12_500_000, 1, 15),
-    ("500 MB", 125_000_000, 1, 3),
-]
-clock = time.thread_time if "--cpu" in sys.argv else time.perf_counter
+CASES = {"20 features": (20, 2000), "600 kB": (150_000, 300), "6 MB": (1_500_000, 60), "50 MB": (12_500_000, 20)}
+"""Floats in a record, and sessions."""
+HERE = Path(__file__).parent
 
 
-def time_sessions(floats: int, records: int, sessions: int) -> dict[str, list[float]]:
-    """Seconds in each `record`, and in opening plus closing each session."""
-    x, output = np.ones(floats, np.float32), np.array([0.25, 0.75], np.float32)
-    seconds = defaultdict(list)
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as daemon,
-    ):
+def time_python(path, floats):
+    """For each session, seconds in a plain copy, in `record`, and in opening plus closing."""
+    x, output, clock = np.ones(floats, np.float32), np.float32([0.25, 0.75]), time.thread_time
+    monitor, copy = Monitor(path), x.copy()
+    while True:
+        started = clock()
+        session = monitor.session(group="F")
+        opened = clock()
+        np.copyto(copy, x)
+        copied = clock()
+        session.record(x, output)
+        recorded = clock()
+        session.close()
+        assert monitor.dropped == 0
+        yield copied - opened, recorded - copied, clock() - recorded + opened - started
+
+
+def time_c(path, floats):
+    program = path.with_name("client")
+    subprocess.run(["cc", "-O2", "-pthread", f"-I{HERE.parent}/client", HERE / "client.c", "-o", program], check=True)
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([program, path, str(floats)], **pipes) as application:
+        while True:
+            print(file=application.stdin, flush=True)
+            yield tuple(map(float, application.stdout.readline().split()))
+
+
+def read_and_erase(daemon):
+    """As the real daemon does, which leaves the client's memory file in its cache and not the client's."""
+    with daemon.accept()[0] as connection:
+        connection.recv(protocol.MAX_PACKET_BYTES)
+        for file in socket.recv_fds(connection, protocol.MAX_PACKET_BYTES, 1)[1]:
+            os.pwrite(file, bytes(len(os.pread(file, protocol.MAX_BODY_BYTES >> 4, 0))), 0)
+            os.close(file)
+
+
+def measure(client, floats, sessions):
+    with tempfile.TemporaryDirectory() as folder, socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as daemon:
         daemon.bind(f"{folder}/app.sock")
         daemon.listen()
-        monitor = Monitor(f"{folder}/app.sock", memory_limit=protocol.MAX_BODY_BYTES)
-        for _ in range(sessions):
-            opening = clock()
-            with monitor.session(group="F") as session:
-                opened = clock()
-                for _ in range(records):
-                    started = clock()
-                    session.record(x, output)
-                    seconds["record"].append(clock() - started)
-                closing = clock()
-            seconds["open and close"].append(clock() - closing + opened - opening)
-            with daemon.accept()[0] as connection:  # thaw between sessions, so that none is dropped
-                while connection.recv(protocol.MAX_PACKET_BYTES):
-                    pass
-        assert monitor.dropped == 0
-    return seconds
+        seconds = []
+        for _, timed in zip(range(sessions), client(Path(folder, "app.sock"), floats), strict=False):
+            seconds.append(timed)
+            read_and_erase(daemon)
+    return np.array(seconds)
 
 
-def main() -> None:
-    print("| Record | `record`, median | p99 | Open and close, median | p99 |\n" + "| --- " * 5 + "|")
-    for name, *case in CASES:
-        figures = [np.quantile(each, [0.5, 0.99]) for each in time_sessions(*case).values()]
-        print(f"| {name} |", " | ".join(f"{1000 * each:.3f} ms" for each in np.concatenate(figures)), "|")
+def main():
+    print("| Client | Record | `record` | Times a plain copy | The first `record` | Open and close |")
+    print("| --- " * 6 + "|")
+    for language, client in (("Python", time_python), ("C", time_c)):
+        for name, (floats, sessions) in CASES.items():
+            times = 1000 * measure(client, floats, sessions)
+            copy, record, around = np.median(times[2:], axis=0)
+            ratio = f"{record / copy:.1f}" if floats > 1000 else ""
+            print(f"| {language} | {name} | {record:.3f} ms | {ratio} | {times[0, 1]:.2f} ms | {around:.3f} ms |")
 
 
 if __name__ == "__main__":

@@ -52,7 +52,7 @@ def test_the_python_examples(daemon, monkeypatch):
     monkeypatch.setattr(protocol, "DEFAULT_SOCKET", str(daemon.socket))
     before, (x, y) = verified(daemon), bundles.patients(11)
     model = bundles.certified_output
-    names = {"model": model, "x": x[0], "outputs": model(x), "outcomes": y}
+    names = {"model": model, "x": x[0], "outputs": model(x), "outcomes": y, "patient_id": 20417}
     for example in examples("application-developer.md", "python"):
         exec(example, names)
     assert verified(daemon) == before + 1

@@ -34,7 +34,7 @@ class Examples:
 
     def predict(self, weights: Tensor, rows: Ints) -> Floats:
         """(networks, rows, outputs)"""
-        blocks = torch.tensor(self.records[rows]).split(1 + VALUES_PREDICTED_AT_ONCE // self.records[0].size)
+        blocks = torch.split(torch.tensor(self.records[rows]), 1 + VALUES_PREDICTED_AT_ONCE // self.records[0].size)
         return torch.cat([self.architecture.predict(weights, block) for block in blocks], 1).numpy()
 
 
