@@ -79,7 +79,8 @@ def test_both_processes_are_guarded_and_the_worker_dies_with_the_daemon(make_dae
     modes = {
         file.name: mode(file) for file in daemon.state.iterdir() if file.suffix not in (".new", ".db-journal")
     }
-    assert modes == {"nightround.db": 0o600, "daemon.lock": 0o600, "summary.json": 0o644, "lease": 0o644}
+    private, public = ("nightround.db", "daemon.lock", "reserve"), ("summary.json", "lease")
+    assert modes == dict.fromkeys(private, 0o600) | dict.fromkeys(public, 0o644)
     assert mode(daemon.socket) == mode(f"{daemon.socket}.operator") == 0o600
 
     with daemon.monitor.busy():  # so that the worker is stopped, and cannot notice by itself
@@ -109,6 +110,20 @@ def test_each_socket_admits_its_own_group_alone(make_daemon):
     groups = (application, operator, other)
     assert [admits(group, "", socket.SOCK_SEQPACKET) for group in groups] == [True, False, False]
     assert [admits(group, ".operator", socket.SOCK_STREAM) for group in groups] == [False, True, False]
+    assert [admits(group, ".outcomes", socket.SOCK_STREAM) for group in groups] == [True, False, False]
+
+
+def test_the_socket_for_outcomes_takes_no_acknowledgement(make_daemon):
+    daemon = make_daemon().start()
+
+    def reply(suffix):
+        with socket.socket(socket.AF_UNIX) as connection:
+            connection.connect(f"{daemon.socket}{suffix}")
+            connection.sendall(b'{"version": 1, "command": "acknowledge", "reason": "mended"}\n')
+            return connection.recv(4096).decode()
+
+    assert "Only an operator" in reply(".outcomes")
+    assert "nothing to acknowledge" in reply(".operator")
 
 
 def test_a_failure_in_the_daemon_is_reported_without_its_text(make_daemon):

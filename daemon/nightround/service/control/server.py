@@ -1,4 +1,4 @@
-"""The operator's socket: one line of JSON in, one line out. A slow caller never holds the daemon up."""
+"""The sockets that reply: one line of JSON in, one line out. A slow caller never holds the daemon up."""
 
 import json
 import pwd
@@ -8,6 +8,7 @@ import struct
 from collections.abc import Callable
 from contextlib import suppress
 
+from nightround.service.host.sockets import ControlSockets
 from nightround_client.operator_socket import Reply
 
 MAX_CALLERS = 8
@@ -17,13 +18,14 @@ CREDENTIALS = struct.Struct("iII")  # process, user, group
 
 
 class ControlServer:
-    def __init__(self, listener: socket.socket, carry_out: Callable[[bytes, str], Reply]) -> None:
-        """`carry_out` is given a request and the name of the account that sent it."""
-        self._listener = listener
+    def __init__(self, listeners: ControlSockets, carry_out: Callable[[bytes, str | None], Reply]) -> None:
+        """`carry_out` is given a request and the operator's account, or None if it came from no operator."""
+        self._listeners = listeners
         self._carry_out = carry_out
         self._requests: dict[socket.socket, bytearray] = {}
         self._poll = select.epoll()
-        self._poll.register(listener, select.EPOLLIN)
+        for listener in listeners:
+            self._poll.register(listener, select.EPOLLIN)
 
     def fileno(self) -> int:
         return self._poll.fileno()
@@ -34,15 +36,16 @@ class ControlServer:
         ready = {descriptor for descriptor, _ in self._poll.poll(0)}
         for caller in [each for each in self._requests if each.fileno() in ready]:
             self._read(caller)
-        if self._listener.fileno() in ready:
-            self._accept()
+        for listener in self._listeners:
+            if listener.fileno() in ready:
+                self._accept(listener)
         return len(self._requests) < waiting
 
-    def _accept(self) -> None:
+    def _accept(self, listener: socket.socket) -> None:
         if len(self._requests) >= MAX_CALLERS:
             self._hang_up(next(iter(self._requests)))
         with suppress(OSError):
-            caller, _ = self._listener.accept()
+            caller, _ = listener.accept()
             caller.setblocking(False)
             self._requests[caller] = bytearray()
             self._poll.register(caller, select.EPOLLIN)
@@ -65,7 +68,8 @@ class ControlServer:
     def _answer(self, request: bytearray, caller: socket.socket) -> Reply:
         if len(request) > MAX_REQUEST_BYTES:
             return Reply(False, f"The request is larger than {MAX_REQUEST_BYTES >> 20} MB. Send it in parts.")
-        return self._carry_out(bytes(request), _account(caller))
+        is_operator = caller.getsockname() == self._listeners.operator.getsockname()
+        return self._carry_out(bytes(request), _account(caller) if is_operator else None)
 
     def _hang_up(self, caller: socket.socket) -> None:
         self._poll.unregister(caller)

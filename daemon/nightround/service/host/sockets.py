@@ -1,4 +1,4 @@
-"""The two listening sockets: those that systemd passes in, or else our own."""
+"""The listening sockets: those that systemd passes in, or else our own."""
 
 import grp
 import os
@@ -6,36 +6,46 @@ import socket
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from nightround.errors import NightroundError
 from nightround.service.host.systemd import passed_sockets
 from nightround.service.settings import Settings
 from nightround.store.folder import make_public_folder
-from nightround_client.protocol import OPERATOR_SUFFIX
+from nightround_client.protocol import OPERATOR_SUFFIX, OUTCOMES_SUFFIX
 
 QUEUED_CONNECTIONS = 4096  # a burst of sessions waits here while the daemon writes to its disk
 MAX_PATH_BYTES = 107  # Linux's sun_path
 
 
+class ControlSockets(NamedTuple):
+    operator: socket.socket
+    outcomes: socket.socket
+    """For the application's group, which may send outcomes but not acknowledge."""
+
+
 @contextmanager
-def listening(settings: Settings) -> Iterator[tuple[socket.socket, socket.socket]]:
-    """The application's socket and the operator's."""
+def listening(settings: Settings) -> Iterator[tuple[socket.socket, ControlSockets]]:
+    """The application's socket, and those that reply."""
     passed = passed_sockets()
-    if len(os.fsencode(f"{settings.socket}{OPERATOR_SUFFIX}")) > MAX_PATH_BYTES:
+    longest = MAX_PATH_BYTES - max(len(OPERATOR_SUFFIX), len(OUTCOMES_SUFFIX))
+    if len(os.fsencode(settings.socket)) > longest:
         raise NightroundError(
-            f"{settings.socket} is too long a path for a socket. "
-            f"Choose one of at most {MAX_PATH_BYTES - len(OPERATOR_SUFFIX)} characters."
+            f"{settings.socket} is too long a path for a socket. Choose one of at most {longest} characters."
         )
     with ExitStack() as stack:
-        application = passed.get("application") or stack.enter_context(
-            _own(settings.socket, socket.SOCK_SEQPACKET, settings.application_group)
-        )
-        operator = passed.get("operator") or stack.enter_context(
-            _own(Path(f"{settings.socket}{OPERATOR_SUFFIX}"), socket.SOCK_STREAM, settings.operator_group)
-        )
-        application.setblocking(False)
-        operator.setblocking(False)
-        yield application, operator
+
+        def listener(name: str, suffix: str, kind: socket.SocketKind, group: str | None) -> socket.socket:
+            found = passed.get(name) or stack.enter_context(
+                _own(Path(f"{settings.socket}{suffix}"), kind, group)
+            )
+            found.setblocking(False)
+            return found
+
+        application = listener("application", "", socket.SOCK_SEQPACKET, settings.application_group)
+        operator = listener("operator", OPERATOR_SUFFIX, socket.SOCK_STREAM, settings.operator_group)
+        outcomes = listener("outcomes", OUTCOMES_SUFFIX, socket.SOCK_STREAM, settings.application_group)
+        yield application, ControlSockets(operator, outcomes)
 
 
 @contextmanager
