@@ -2,21 +2,26 @@
 PYTHON ?= python3
 DEVICE := .venv-device
 OFFICE := .venv
+KIT_TOOLS := .venv-kit
 PEER := .venv-peer
 
 export ORT_DISABLE_TELEMETRY = 1
 export NML_DISABLE_USAGE_LOGGING = 1
 
-.PHONY: demo kit rehearsal test lint bench yardstick demo-data clean
+.PHONY: demo kit key rehearsal test lint bench yardstick demo-data clean
 
 demo: $(DEVICE)/ready
 	$(DEVICE)/bin/nightround demo
 
 # make kit BUNDLE=icu.bundle APPLICATION=clinic [KIT=folder] [OPTIONS="--machine aarch64 --python 3.12"]
 KIT ?= dist/kit
-kit: $(DEVICE)/ready
-	$(DEVICE)/bin/python -m deploy.make_kit "$(or $(BUNDLE),$(error Name the bundle: BUNDLE=folder))" --out "$(KIT)" \
+kit: $(KIT_TOOLS)/ready
+	$(KIT_TOOLS)/bin/python -m deploy.make_kit "$(or $(BUNDLE),$(error Name the bundle: BUNDLE=folder))" --out "$(KIT)" \
 		--application "$(or $(APPLICATION),$(error Name the application's account: APPLICATION=name))" $(OPTIONS)
+
+# Shows the key that signs kits. OPTIONS=--replace makes its successor.
+key: $(KIT_TOOLS)/ready
+	$(KIT_TOOLS)/bin/python -m deploy.keys $(OPTIONS)
 
 # Installs, upgrades and removes a kit on a throwaway Debian. Needs root, debootstrap and systemd-container.
 rehearsal: $(OFFICE)/ready
@@ -63,6 +68,7 @@ demo-data: $(OFFICE)/ready
 	PYTHONPATH=build/survset $(OFFICE)/bin/python examples/remake_demo.py
 
 $(DEVICE)/ready: EXTRAS =
+$(KIT_TOOLS)/ready: EXTRAS = [kit]
 $(OFFICE)/ready: EXTRAS = [dev]
 %/ready: pyproject.toml
 	$(PYTHON) -m venv $*

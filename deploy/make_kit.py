@@ -1,25 +1,31 @@
 """The command that makes a kit: `python -m deploy.make_kit`, in a checkout on a connected machine."""
 
 import json
+import math
 import re
 import shutil
 import tempfile
 from dataclasses import asdict
+from datetime import UTC, datetime
 from pathlib import Path
 
 import click
 
-from deploy import wheels
+from deploy import CHECKOUT, wheels
+from deploy.device_copy import write_device_copy
 from deploy.installer import kit
-from deploy.sbom import bill_of_materials
+from deploy.keys import MakerKeys, how_to_sign, keys_option
+from deploy.sbom import UNKNOWN, bill_of_materials
 from nightround.bundle.load import Bundle
-from nightround.bundle.manifest import MANIFEST
-from nightround.cli.progress import say
+from nightround.cli import readable_errors
 from nightround.errors import NightroundError
 from nightround.report.code import MAX_DEVICE
+from nightround.signing import signature_path, write_checksums
 
-CHECKOUT = Path(__file__).resolve().parents[1]
+TEMPLATES = CHECKOUT / "deploy" / "templates"
 OLDEST_PYTHON = 11
+BASE_MEMORY_MIB = 1024  # both processes, the backlog, and the models' activations
+COPIES_WHILE_LOADING = 4  # a model's bytes, its parsed graph and its packed weights, with room to spare
 
 
 def _python_version(_context: click.Context, _option: click.Parameter, version: str) -> str:
@@ -71,67 +77,98 @@ def _accounts(_context: click.Context, _option: click.Parameter, names: tuple[st
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="Versions to keep to, in pip's form, such as an earlier kit's constraints.txt.",
 )
+@click.option("--maker", default=UNKNOWN, metavar="NAME", help="Your company, for the bill of materials.")
+@keys_option
 def make_kit(
-    bundle: Path, out: Path, machine: str, python: str, constraints: Path | None, **accounts: list[str]
+    bundle: Path,
+    out: Path,
+    machine: str,
+    python: str,
+    constraints: Path | None,
+    maker: str,
+    keys: Path,
+    **accounts: list[str],
 ) -> None:
-    """Make a folder that installs Nightround and BUNDLE on a device with no network.
+    """Make and sign a folder that installs Nightround and BUNDLE on a device with no network.
 
     \b
     Example:
       python -m deploy.make_kit icu.bundle --out kit --application clinic --machine aarch64
     """
-    try:
+    with readable_errors():
         if out.exists():
             raise NightroundError(f"{out} already exists. Remove it, or name a new folder with --out.")
-        checked, target = Bundle.load(bundle), wheels.Target(machine, python)
+        checked, target, signer = Bundle.load(bundle), wheels.Target(machine, python), MakerKeys.open(keys)
         out.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=out.parent) as scratch:  # so that no half-made kit is left
             draft = Path(scratch) / "kit"
-            say("Building Nightround and the application's client")
+            click.echo("Building Nightround and the application's client", err=True)
             ours = wheels.build(CHECKOUT, draft / "wheels")
             wheels.build(CHECKOUT / "client", draft / "client")
-            say(f"Gathering wheels for Python {python} on {machine}")
+            click.echo(f"Gathering wheels for Python {python} on {machine}", err=True)
             gathered = wheels.gather(ours, target, constraints)
-            fingerprint = complete(draft, gathered, checked, target, **accounts)
+            complete(draft, gathered, checked, target, signer, maker, **accounts)
             draft.rename(out)
-    except (NightroundError, OSError) as error:
-        raise click.ClickException(str(error)) from None
-    click.echo(f"Made {out}, with fingerprint {fingerprint}.")
-    click.echo("Copy the folder to a stick, and print its card.txt.")
+    click.echo(f"Made {out}, with fingerprint {kit.fingerprint(out)}. Its key's is {signer.fingerprint}.")
+    if unsigned := [out / name for name in kit.SIGNED if not signature_path(out / name).exists()]:
+        click.echo(f"It is NOT SIGNED yet: {signer.files[-1]} has no private key. {how_to_sign(unsigned)}")
+    if maker == UNKNOWN:
+        click.echo("Its bill of materials names no supplier. To name your company there, add --maker NAME.")
+    click.echo("Copy the folder to a stick. Print its card.txt here, and send the card by another route.")
 
 
 def complete(
-    folder: Path, gathered: list[wheels.Wheel], bundle: Bundle, target: wheels.Target, **accounts: list[str]
-) -> str:
-    """Add all else to a folder that holds the wheels, and return the kit's fingerprint."""
+    folder: Path,
+    gathered: list[wheels.Wheel],
+    bundle: Bundle,
+    target: wheels.Target,
+    signer: MakerKeys,
+    maker: str,
+    **accounts: list[str],
+) -> None:
+    """Add all else to a folder that holds the wheels."""
     [ours] = (wheel for wheel in gathered if wheel.name == "nightround")
     manifest = bundle.manifest
-    model = f"{manifest.name} {manifest.tag}"
-    label = kit.Label(ours.version, model, target.machine, target.python, MAX_DEVICE, **accounts)
+    model, made = f"{manifest.name} {manifest.tag}", datetime.now(UTC).isoformat(timespec="seconds")
+    label = kit.Label(ours.version, made, model, target.machine, target.python, MAX_DEVICE, **accounts)
     # sqlite-utils asks for pip only to install its own plugins, and a device is better off without it.
-    pins = [wheel.pin for wheel in gathered if wheel.name != "pip"]
+    installed = [wheel for wheel in gathered if wheel.name != "pip"]
     versions = [f"{wheel.name}=={wheel.version}" for wheel in gathered if wheel.name != ours.name]
     texts = {
         kit.LABEL: json.dumps(asdict(label), indent=2),
-        "requirements.txt": "\n".join(pins),
+        "requirements.txt": "\n".join(wheel.pin for wheel in installed),
         "constraints.txt": "\n".join(versions),
-        "sbom.cdx.json": json.dumps(bill_of_materials(ours, gathered, manifest, target), indent=2),
+        "sbom.cdx.json": bill_of_materials(installed, manifest, target, maker),
+        **_filled_templates(asdict(label) | {"key": signer.fingerprint, "memory_mib": memory_mib(bundle)}),
     }
-    for template in (CHECKOUT / "deploy" / "templates").iterdir():
-        text = template.read_text(encoding="utf-8").rstrip()
-        texts[template.name] = re.sub(r"@(\w+)@", lambda field: getattr(label, field[1]), text)
+    shutil.copytree(CHECKOUT / "systemd", folder / "systemd")
     for name, text in texts.items():
         (folder / name).write_text(text + "\n", encoding="utf-8", newline="\n")
 
-    for name in (MANIFEST, *manifest.files):  # and nothing else that may lie in the bundle's folder
-        (folder / "bundle" / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(bundle.folder / name, folder / "bundle" / name)
+    write_device_copy(bundle, folder / "bundle")
     (folder / "client").mkdir(exist_ok=True)
     shutil.copyfile(CHECKOUT / "client" / "nightround.h", folder / "client" / "nightround.h")
-    shutil.copytree(CHECKOUT / "systemd", folder / "systemd")
-    caches = shutil.ignore_patterns("__pycache__")
-    shutil.copytree(CHECKOUT / "deploy" / "installer", folder / "installer", ignore=caches)
-    return kit.seal(folder)
+    litter = shutil.ignore_patterns("__pycache__", ".*", "*~")
+    shutil.copytree(CHECKOUT / "deploy" / "installer", folder / "installer", ignore=litter)
+    signer.copy_public(folder / kit.KEYS)
+    write_checksums(folder)
+    for name in kit.SIGNED:
+        signer.sign(folder / name)
+
+
+def memory_mib(bundle: Bundle) -> int:
+    """The service's limit."""
+    size = sum((bundle.folder / model.file).stat().st_size for model in bundle.manifest.models)
+    return BASE_MEMORY_MIB + math.ceil(COPIES_WHILE_LOADING * size / 2**20)
+
+
+def _filled_templates(values: dict[str, object]) -> dict[str, str]:
+    return {
+        template.relative_to(TEMPLATES).as_posix(): re.sub(
+            r"@(\w+)@", lambda field: str(values[field[1]]), template.read_text(encoding="utf-8").rstrip()
+        )
+        for template in TEMPLATES.rglob("[!.]*.*")
+    }
 
 
 if __name__ == "__main__":

@@ -5,15 +5,16 @@ import subprocess
 import sys
 import zipfile
 from dataclasses import dataclass
-from email import message_from_bytes
+from email import message_from_string
 from email.message import Message
+from email.utils import getaddresses
 from pathlib import Path
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from deploy.installer.kit import sha256
 from nightround.errors import NightroundError
+from nightround.signing import file_hash
 
 METADATA = re.compile(r"[^/]+\.dist-info/METADATA")
 GLIBC_MINOR = 28  # Debian 10, Ubuntu 20.04 and RHEL 8 have it, and onnxruntime's wheels need it
@@ -53,7 +54,7 @@ class Wheel:
     def read(cls, path: Path) -> "Wheel":
         with zipfile.ZipFile(path) as archive:
             [metadata] = filter(METADATA.fullmatch, archive.namelist())
-            return cls(path, message_from_bytes(archive.read(metadata)))
+            return cls(path, message_from_string(archive.read(metadata).decode()))
 
     @property
     def name(self) -> str:
@@ -65,7 +66,20 @@ class Wheel:
 
     @property
     def pin(self) -> str:
-        return f"{self.name}=={self.version} --hash=sha256:{sha256(self.path)}"
+        return f"{self.name}=={self.version} --hash=sha256:{file_hash(self.path)}"
+
+    @property
+    def licence(self) -> str | None:
+        classifiers = self.metadata.get_all("Classifier", [])
+        classified = [line.rpartition(" :: ")[2] for line in classifiers if line.startswith("License ::")]
+        stated = self.metadata["License-Expression"] or self.metadata.get("License", "")
+        return next(iter(stated.splitlines() or classified), None)
+
+    def people(self, role: str) -> list[str]:
+        """`role` is Author or Maintainer."""
+        if self.metadata[role]:
+            return [self.metadata[role]]
+        return [name or address for name, address in getaddresses(self.metadata.get_all(f"{role}-email", []))]
 
     def needs(self, target: Target) -> dict[str, Requirement]:
         listed = map(Requirement, self.metadata.get_all("Requires-Dist", []))

@@ -27,11 +27,11 @@ class Undo:
         self.discard()
         self.folder.mkdir(mode=0o700)
         self.state.mkdir(exist_ok=True)
-        system.run("cp", "--archive", self.state, self.folder / "state")
+        system.run("cp", "-a", self.state, self.folder / "state")
         for file in self.files:
             if os.path.lexists(file):
                 self._copy_of(file).parent.mkdir(parents=True, exist_ok=True)
-                system.run("cp", "--archive", file, self._copy_of(file))
+                system.run("cp", "-a", file, self._copy_of(file))
         os.sync()
         (self.folder / "complete").touch()
         os.sync()
@@ -41,11 +41,11 @@ class Undo:
         (self.folder / "restoring").touch()
         os.sync()
         system.erase_contents(self.state)
-        system.run("cp", "--archive", "--no-target-directory", self.folder / "state", self.state)
+        system.run("cp", "-a", f"{self.folder / 'state'}/.", self.state)
         for file in self.files:
             file.unlink(missing_ok=True)
             if os.path.lexists(saved := self._copy_of(file)):
-                system.run("cp", "--archive", saved, file)
+                system.run("cp", "-a", saved, file)
         os.sync()
 
     def discard(self) -> None:

@@ -1,4 +1,6 @@
-"""Removes Nightround. The history stays unless told otherwise, and with it its owner and the settings."""
+"""Removes Nightround. The history stays unless told otherwise, and with it its owner, settings and key."""
+
+import shutil
 
 from . import system
 from .undo import Undo
@@ -7,10 +9,11 @@ from .undo import Undo
 def uninstall(erase_history: bool) -> None:
     state = system.state_folder()
     system.stop()
-    system.succeeds("systemctl", "disable", *system.UNITS)
+    system.disable()
     Undo(system.UNDO, state, []).discard()
     for path in (*system.SYSTEM_FILES.values(), system.COMMAND, system.SOCKETS, system.HOME):
         system.remove(path)
+    system.succeeds("rmdir", system.SYSTEM_FILES["bundle.conf"].parent)  # unless it holds local changes
     system.run("systemctl", "daemon-reload")
     system.succeeds("systemctl", "reset-failed", *system.UNITS)
     if not erase_history:
@@ -19,9 +22,13 @@ def uninstall(erase_history: bool) -> None:
         )
         return
     system.remove(system.SETTINGS.parent)
-    system.succeeds("userdel", system.USER)
+    system.remove(system.LOG)
+    remove_user, remove_group = (
+        ("userdel", "groupdel") if shutil.which("userdel") else ("deluser", "delgroup")
+    )
+    system.succeeds(remove_user, system.USER)
     for group in (system.USER, system.APPLICATION_GROUP, system.OPERATOR_GROUP):
-        system.succeeds("groupdel", group)
+        system.succeeds(remove_group, group)
     system.erase_contents(system.STATE.resolve())
     system.succeeds("rmdir", system.STATE)
     if state == system.STATE.resolve():

@@ -1,18 +1,54 @@
 #!/bin/sh
-# Installs or upgrades Nightround:  sudo sh install.sh --device NUMBER   (--help tells more)
+# Installs Nightround:  sudo sh install.sh --device NUMBER --key FINGERPRINT   (--help tells more)
+# It keeps to what BusyBox offers, and is one function so that the shell has read all of it before it acts.
 set -eu
-cd "$(dirname "$0")"
+export LC_ALL=C
 
-# The installer checks the kit as well, this file included. Neither can vouch for itself.
-if ! sha256sum --check --quiet --strict SHA256SUMS; then
-    echo "This kit is damaged. Nothing was changed. Get a fresh copy from the maker." >&2
-    exit 1
-fi
+main() {
+    cd "$(dirname "$0")"
+    if [ -z "${NIGHTROUND_IN_COPY:-}" ]; then
+        # An installed release knows the maker's key. It checks this kit, and runs this script in its own copy.
+        upgrade=/opt/nightround/current/upgrade.sh
+        [ ! -f "$upgrade" ] || exec sh "$upgrade" "$@"
+        enter_private_copy
+    fi
+    require_whole_kit
+    python="${PYTHON:-python@python@}"
+    command -v "$python" >/dev/null || refuse "This kit needs $python, which was not found. Give its path, as in
+'sudo PYTHON=/path/to/python sh install.sh', or ask the maker for a kit for this device."
+    "$python" -B -E -s -m installer install "$@"
+}
 
-python="${PYTHON:-python@python@}"
-if ! command -v "$python" >/dev/null; then
-    echo "This kit needs $python, which was not found. Give its path, as in" >&2
-    echo "'sudo PYTHON=/path/to/python sh install.sh', or ask the maker for a kit for this device." >&2
+# What is checked must be what is used, even if the stick changes meanwhile.
+enter_private_copy() {
+    scratch=$(mktemp -d)
+    trap 'chmod -R u+w "$scratch"; rm -rf "$scratch"' EXIT
+    trap 'exit 1' HUP INT TERM
+    cp -RP . "$scratch/kit" || refuse "This kit could not be copied to $scratch. Nothing was changed."
+    cd "$scratch/kit"
+}
+
+# A line that is not in both listings is a file that was added, removed or changed.
+require_whole_kit() {
+    [ -s SHA256SUMS ] || damaged SHA256SUMS
+    odd=$({ list_files; cat SHA256SUMS; } | sort | uniq -u)
+    [ -z "$odd" ] || damaged "$(printf '%s\n' "$odd" | sed 's/^[^ ]*  //; s/[^ -~]/?/g; q')"
+}
+
+list_files() {
+    find . ! -type d ! -type f
+    find . -type f ! -path ./SHA256SUMS ! -path ./SHA256SUMS.sig ! -path ./bundle/SHA256SUMS.sig \
+        -exec sha256sum {} + | sed 's|  \./|  |'
+}
+
+damaged() {
+    refuse "This kit is damaged: $1 was added, removed or changed.
+Nothing was changed on the device. Get a fresh copy from the maker."
+}
+
+refuse() {
+    printf '%s\n' "$1" >&2
     exit 1
-fi
-exec "$python" -B -E -s -m installer install "$@"
+}
+
+main "$@"; exit

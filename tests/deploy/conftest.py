@@ -1,12 +1,19 @@
-import platform
 import shutil
-import sys
 
 import pytest
 
-from deploy import make_kit, wheels
-from tests.deploy.wheelhouse import write_wheel
+from deploy.keys import MakerKeys
+from tests.deploy.wheelhouse import write_kit
 from tests.support import bundles
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    """So that no test finds, or makes, a key in the home of whoever runs it."""
+    folder = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("HOME", str(folder))
+    monkeypatch.delenv("XDG_CONFIG_HOME", raising=False)
+    return folder
 
 
 @pytest.fixture(scope="session")
@@ -17,20 +24,13 @@ def bundle(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def whole_kit(tmp_path_factory, bundle):
-    """A kit for this machine. Only its wheels are stand-ins, so that making it needs no package index."""
-    folder = tmp_path_factory.mktemp("stick") / "kit"
-    paths = [
-        write_wheel(
-            folder / "wheels", "nightround", "0.1.0", needs=["click>=8", "colorama; os_name == 'nt'"]
-        ),
-        write_wheel(folder / "wheels", "click", "8.2"),
-        write_wheel(folder / "wheels", "pip", "25.0"),
-    ]
-    target = wheels.Target(platform.machine(), "{}.{}".format(*sys.version_info))
-    gathered = list(map(wheels.Wheel.read, paths))
-    make_kit.complete(folder, gathered, bundle, target, applications=["clinic"], operators=[])
-    return folder
+def maker(tmp_path_factory):
+    return MakerKeys.open(tmp_path_factory.mktemp("keys"))
+
+
+@pytest.fixture(scope="session")
+def whole_kit(tmp_path_factory, bundle, maker):
+    return write_kit(tmp_path_factory.mktemp("stick") / "kit", bundle, maker)
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from pathlib import Path
 from tests.support.daemon import wait_until
 
 # No python3-venv, pip or compiler: the kit must do without them.
-PACKAGES = "systemd,systemd-sysv,python3,sudo"
+PACKAGES = "systemd,systemd-sysv,python3,sudo,busybox"
 CGROUPS = Path("/sys/fs/cgroup")
 
 

@@ -7,89 +7,55 @@ It takes some minutes, and prints every screen that the technician would see.
 import json
 import re
 import shlex
-import shutil
-import subprocess
-import sys
 import tempfile
-import zipfile
 from pathlib import Path
 
 import click
 import numpy as np
 
-from deploy.make_kit import CHECKOUT
+from deploy import CHECKOUT
 from tests.deploy.device import Device, bootstrap
-from tests.support import bundles
+from tests.deploy.stick import DATABASE, make_kits, place_application
 from tests.support.daemon import wait_until
 
 STICK = "media/USB STICK"
 CARD = (CHECKOUT / "deploy/templates/card.txt").read_text()
-DATABASE = "/var/lib/nightround/nightround.db"
+UPGRADE = "sudo sh /opt/nightround/current/upgrade.sh"
+UNINSTALL = "sudo sh /opt/nightround/current/uninstall.sh"
+LOG = "/var/log/nightround-installs.log"
 MOST_MEGABYTES = 185
-
-APPLICATION = """
-import sys
-import numpy as np
-from nightround_client import Monitor
-
-monitor, visits = Monitor(), np.load(sys.argv[1])
-if "outcomes" in sys.argv:
-    sys.exit(print(monitor.send_outcomes(visits["output"], visits["y"]).result().ok))
-for x, output in zip(visits["x"], visits["output"]):
-    with monitor.session() as session:
-        session.record(x, output)
-print(monitor.dropped, "dropped")
-"""
-RUINOUS_RELEASE = f"""
-with open("{DATABASE}", "w") as history:
-    history.write("ruined")
-__import__("time").sleep(3)  # a moment in which to cut the power
-raise SystemExit("This release ruins the history, and then fails.")
-"""
-
-
-def make_kits(work, stick):
-    """A first release, an upgrade, and an upgrade that is broken."""
-    bundle, source = bundles.build(work / "office").folder, work / "source"
-    shutil.copytree(CHECKOUT, source, ignore=shutil.ignore_patterns(".*", "__pycache__", "build", "dist"))
-    project = (source / "pyproject.toml").read_text()
-    for name, version in [("first", "1.0"), ("upgrade", "1.1"), ("broken", "1.2")]:
-        (source / "pyproject.toml").write_text(
-            re.sub(r"(?m)^version = .*", f'version = "{version}"', project)
-        )
-        if name == "broken":
-            (source / "daemon/nightround/cli/run.py").write_text(RUINOUS_RELEASE)
-        options = ["--out", stick / name, "--application=clinic", "--operator=clinic"]
-        subprocess.run([sys.executable, "-m", "deploy.make_kit", bundle, *options], cwd=source, check=True)
-
-
-def place_application(folder, kit):
-    """With its own numpy and the client's own wheel, as a maker's application would have."""
-    for wheel in (*kit.glob("client/*.whl"), *kit.glob("wheels/numpy-*.whl")):
-        with zipfile.ZipFile(wheel) as archive:
-            archive.extractall(folder)
-    (folder / "application.py").write_text(APPLICATION)
-    x, y = bundles.patients(33, seed=5)
-    for name, inputs in [("usual", x), ("faulty", bundles.in_fahrenheit(bundles.patients(220, seed=6)[0]))]:
-        np.savez(folder / name, x=inputs, output=bundles.certified_output(inputs), y=y)
+# What the installer calls, beside systemd's programs and Python.
+TOOLS = "sh cat chmod cp dirname env find id mktemp nice rm rmdir sed sha256sum shred sort uniq"
 
 
 class Rehearsal:
-    def __init__(self, device):
+    def __init__(self, device, fingerprint):
         self.device = device
+        self.fingerprint = fingerprint
         self.run = device.run
         self.sent = 0
 
-    def type(self, command, status=0, kit="", lines=()):
-        """As the technician, who knows only the card."""
-        assert command.replace("1042", "NUMBER") in CARD
+    def type(self, command, status=0, kit="", lines=(), told=""):
+        """As the technician, who knows only the card and any options that the maker has `told` them."""
+        assert command.replace("1042", "NUMBER").replace(self.fingerprint, "FINGERPRINT") in CARD
+        command = f"{command} {told}".strip()
         keyboard = shlex.join(["printf", r"%s\n", *lines])
         screen = self.run(f"cd '/{STICK}/{kit}' && {keyboard} | {command}", "tech", status)
         print(f"$ {command}\n{screen}\n", flush=True)
         return screen
 
     def install(self, kit, status=0):
-        return self.type("sudo sh install.sh --device 1042", status, kit)
+        return self.type(f"sudo sh install.sh --device 1042 --key {self.fingerprint}", status, kit)
+
+    def is_refused(self, kit, cause):
+        def device():
+            return self.main_process(), self.run(
+                "find /etc /opt/nightround /tmp -mindepth 1 -printf '%p %C@'"
+            )
+
+        before = device()
+        assert cause in self.type(UPGRADE, status=1, kit=kit)
+        assert device() == before
 
     def application(self, arguments, user="clinic"):
         return self.run(f"cd /opt/clinic && python3 application.py {arguments}", user)
@@ -122,11 +88,45 @@ class Rehearsal:
         assert self.run("ls /sys/class/net") == "lo"
         self.run("! python3 -c 'import ensurepip' && ! command -v cc")
 
+    def earlier_release(self):
+        """Release 0.1.0 sees patients, and raises an alarm"""
+        self.type("sudo sh install.sh --device 1042", kit="0.1.0")
+        self.see_patients()
+        self.see_patients("faulty.npz")
+        self.all_are_verified()
+        assert "harm" in self.status()["alarms"]
+
+    def signed_upgrade(self):
+        """A broken kit leaves it as it was. A sound one upgrades it and pins the key, history whole"""
+        before = self.status()
+        assert "does not know the maker's key" in self.type("sudo sh install.sh", status=1, kit="signed")
+        assert "previous version is running again" in self.install("broken", status=1)
+        self.runs_version("0.1.0")
+        assert "outcomes" not in self.run("find /etc/systemd /run/nightround")
+        self.run("! test -e /etc/nightround/maker.pem")
+        self.install("signed")
+        self.run(f"cmp /etc/nightround/maker.pem '/{STICK}/signed/keys/1.pem'")
+        self.all_are_verified()
+        after = self.status()
+        assert (after["tag"], after["alarms"]) == (before["tag"], before["alarms"])
+        assert self.run("find /opt/nightround -name reference.npz -not -path '*/demo/*'") == ""
+        self.type("nightround status", status=2)
+        self.run(f"{UNINSTALL} --erase-history")
+        assert self.leftovers() == []
+        self.sent = 0
+
     def first_install(self):
-        """Install"""
+        """A first install pins the key. The device's tools are BusyBox's"""
         assert "Put sudo" in self.run(f"sh '/{STICK}/first/install.sh' --device 1042", "tech", status=1)
+        assert "The kit is whole" in self.run(f"sh '/{STICK}/first/install.sh' --check", "tech")
         assert "maker's number" in self.type("sudo sh install.sh", status=1, kit="first")
+        # sudo's path starts with /usr/local.
+        self.run(f"for tool in {TOOLS} addgroup; do ln -s /usr/bin/busybox /usr/local/sbin/$tool; done")
+        self.run("mv /usr/sbin/usermod /root")
         assert "Nightround is installed" in self.install("first")
+        self.run("mv /root/usermod /usr/sbin && /usr/bin/rm /usr/local/sbin/*")
+        assert "pinned now" in self.run(f"cat {LOG}")
+        assert self.run("systemctl show --property=MemoryMax --value nightround") == str(1025 << 20)
         megabytes = int(self.run("du --summarize --block-size=1000000 /opt/nightround").split()[0])
         print(f"Installed: {megabytes} MB\n")
         assert megabytes <= MOST_MEGABYTES
@@ -145,9 +145,10 @@ class Rehearsal:
         self.run("nightround audit && nightround --help")
 
     def other_users(self):
-        """Other users can send nothing, and cannot read the history"""
+        """Other users can send nothing. Nor can the application clear an alarm, or read the history"""
         assert self.application("usual.npz", "tech") == "33 dropped"
         assert self.application("usual.npz outcomes", "tech") == "False"
+        assert "Use sudo" in self.run("nightround acknowledge --reason none", "clinic", status=1)
         for user in ("tech", "clinic"):
             assert "Permission denied" in self.run(f"cat {DATABASE}", user, status=1)
 
@@ -170,27 +171,55 @@ class Rehearsal:
         assert "Watchdog timeout" in self.run("journalctl -u nightround")
 
     def sensor_fault(self):
-        """A sensor fault reaches the screen and the journal"""
+        """A sensor fault reaches the screen, the journal and the example's lamp"""
+        self.run("cp /opt/nightround/current/systemd/examples/nightround-lamp.service /etc/systemd/system")
+        self.run("systemctl start nightround-lamp")
         self.see_patients("faulty.npz")
         self.all_are_verified()
         assert '"temp"' in self.type("nightround status", status=2)
         assert "ALERT harm" in self.run("journalctl -u nightround --priority=err")
         self.type("sudo journalctl -u nightround")
+        self.type("nightround history")
+        wait_until(lambda: self.run("cat /run/nightround-lamp/level", "clinic") == "ALERT")
+        self.run("systemctl stop nightround-lamp")
+        assert self.run("cat /run/nightround-lamp/level") == "UNKNOWN"
+        self.run("rm -r /etc/systemd/system/nightround-lamp.service /run/nightround-lamp")
+
+    def refusals(self):
+        """A foreign, a changed and an older kit are refused, and the daemon refuses an unsigned bundle"""
+        self.is_refused("foreign", "another maker's")
+        self.is_refused("0.1.0", "not signed")
+        self.run(f"touch '/{STICK}/upgrade/argparse.py'")
+        self.is_refused("upgrade", "argparse.py was added")
+        self.run(f"rm '/{STICK}/upgrade/argparse.py'")
+        self.is_refused("signed", "older than the installed one")
+        self.run("rm /opt/nightround/current/bundle/SHA256SUMS.sig")
+        self.run("systemctl restart nightround", status=1)
+        wait_until(lambda: "not signed with the maker's key" in self.run("journalctl -u nightround"))
+        self.type("nightround status", status=None)
+
+    def downgrade(self):
+        """Going back on purpose is logged"""
+        self.type(UPGRADE, kit="signed", told="--downgrade")
+        assert re.search(r"tech begins to install .* DOWNGRADE from 1\.0", self.run(f"cat {LOG}"))
 
     def upgrades(self):
-        """Installing again, and upgrading, keep the history and the alarm"""
+        """Upgrades keep the history and the alarm. The second replaces the key"""
         for kit, version in [("first", "1.0"), ("upgrade", "1.1")]:
-            self.install(kit)
+            self.type(UPGRADE, kit=kit)
             self.runs_version(version)
             self.all_are_verified()
             assert "harm" in self.status()["alarms"]
+        self.run(f"cmp /etc/nightround/maker.pem '/{STICK}/upgrade/keys/2.pem'")
+        self.is_refused("first", "since been replaced")
+        print(self.run(f"cat {LOG}"), end="\n\n")
         self.type("sudo nightround acknowledge", lines=["Set the thermometer to Celsius"])
         assert self.status()["alarms"] == []
         self.type("sudo systemctl restart nightround")
 
     def broken_upgrade(self):
         """An upgrade that ruins the history and fails is undone"""
-        assert "previous version is running again" in self.install("broken", status=1)
+        assert "previous version is running again" in self.type(UPGRADE, status=1, kit="broken")
         self.runs_version("1.1")
         self.see_patients()
         self.all_are_verified()
@@ -202,18 +231,18 @@ class Rehearsal:
             wait_until(lambda: history.read_bytes() == b"ruined", seconds=600)
             self.device.switch_off_at_the_wall()
         self.device.switch_on()
-        assert "interrupted" in self.install("upgrade")
+        assert "interrupted" in self.type(UPGRADE, kit="upgrade")
         self.runs_version("1.1")
         self.all_are_verified()
 
     def removal(self):
         """Removing keeps the history for the next install, unless told otherwise"""
-        self.type("sudo sh /opt/nightround/current/uninstall.sh")
-        assert self.leftovers() == ["/etc/nightround", "/var/lib/nightround"]
+        self.type(UNINSTALL)
+        assert self.leftovers() == ["/etc/nightround", "/var/lib/nightround", LOG]
         assert self.application("usual.npz") == "33 dropped"
-        self.install("upgrade")
+        self.type("sudo sh install.sh", kit="upgrade")
         self.all_are_verified()
-        print(self.run("sh /opt/nightround/current/uninstall.sh --erase-history"))
+        print(self.run(f"{UNINSTALL} --erase-history"))
         assert self.leftovers() == []
         self.run("! grep nightround /etc/passwd /etc/group")
 
@@ -222,8 +251,8 @@ class Rehearsal:
         return sorted(path for path in found if not path.startswith("/opt/clinic"))
 
     STEPS = (
-        *(prepare, first_install, first_day, other_users, mending, frozen_daemon, sensor_fault),
-        *(upgrades, broken_upgrade, power_cut, removal),
+        *(prepare, earlier_release, signed_upgrade, first_install, first_day, other_users, mending),
+        *(frozen_daemon, sensor_fault, refusals, downgrade, upgrades, broken_upgrade, power_cut, removal),
     )
 
 
@@ -235,9 +264,9 @@ def rehearse(debian):
         debian = debian or work / "debian"
         bootstrap(debian)
         device = Device(work / "device", debian)
-        make_kits(work, device.root / STICK)
+        fingerprint = make_kits(work, device.root / STICK)
         place_application(device.root / "opt/clinic", device.root / STICK / "first")
-        rehearsal = Rehearsal(device)
+        rehearsal = Rehearsal(device, fingerprint)
         try:
             device.switch_on()
             for step in Rehearsal.STEPS:

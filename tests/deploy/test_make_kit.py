@@ -2,13 +2,17 @@ import hashlib
 import json
 import os
 import re
+import sys
+from importlib import metadata
 
 import pytest
 from click.testing import CliRunner
 
-from deploy import wheels
-from deploy.installer.kit import Kit
-from deploy.make_kit import CHECKOUT, make_kit
+from deploy import CHECKOUT, wheels
+from deploy.make_kit import make_kit, memory_mib
+from deploy.sbom import bill_of_materials
+from deploy.vendored import libraries_in
+from nightround.bundle.load import Bundle
 from nightround.errors import NightroundError
 from tests.deploy.wheelhouse import write_wheel
 
@@ -57,30 +61,56 @@ def test_a_dependency_with_no_wheel_for_the_device_is_named(index, tmp_path):
         wheels.gather(ours, ARM, None)
 
 
-def test_every_wheel_is_pinned_and_in_the_bill_of_materials(whole_kit, bundle):
+def test_all_that_is_installed_is_pinned_and_in_the_bill_of_materials(whole_kit, bundle):
     digests = {
         path.name.split("-")[0]: hashlib.sha256(path.read_bytes()).hexdigest()
         for path in (whole_kit / "wheels").iterdir()
+        if not path.name.startswith("pip-")
     }
-    assert (whole_kit / "requirements.txt").read_text().splitlines() == [
-        f"nightround==0.1.0 --hash=sha256:{digests['nightround']}",
-        f"click==8.2 --hash=sha256:{digests['click']}",
-    ]
+    pins = re.findall(r"(?m)^(\w+)==\S+ --hash=sha256:(\w+)$", (whole_kit / "requirements.txt").read_text())
+    assert dict(pins) == digests
     bill = json.loads((whole_kit / "sbom.cdx.json").read_text())
-    parts = [bill["metadata"]["component"], *bill["components"]]
+    parts = {part["name"]: part for part in [bill["metadata"]["component"], *bill["components"]]}
     models = {name: digest for name, digest in bundle.manifest.files.items() if name.endswith(".onnx")}
-    assert {part["name"]: part["hashes"][0]["content"] for part in parts} == digests | models
-    assert {"ref": "nightround", "dependsOn": ["click"]} in bill["dependencies"]
+    assert {name: part["hashes"][0]["content"] for name, part in parts.items()} == digests | models
+    assert {part["supplier"]["name"] for part in parts.values()} == {"Acme", "Zoë Author"}
+    assert parts["cffi"]["authors"] == [{"name": "Zoë Author"}]
+    assert bill["metadata"]["authors"] == [bill["metadata"]["supplier"]] == [{"name": "Acme"}]
+    assert {"ref": "pynacl", "dependsOn": ["cffi"]} in bill["dependencies"]
 
 
-def test_of_the_bundles_folder_only_the_bundle_is_taken(whole_kit, bundle):
-    taken = {name.removeprefix("bundle/") for name in Kit.checked(whole_kit).files if "bundle/" in name}
-    assert taken == {"manifest.json", *bundle.manifest.files}
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems' wheels hold other libraries")
+def test_the_bill_of_materials_names_the_libraries_inside_the_real_wheels(tmp_path, bundle):
+    gathered = [write_wheel(tmp_path, "nightround", "1.0", ["numpy", "onnxruntime", "pynacl"])]
+    for name in ("numpy", "onnxruntime", "pynacl"):
+        telling = [file for file in metadata.files(name) if re.search("LICENSE|Notices|gfortran", file.name)]
+        files = {str(file): file.read_binary() for file in telling}
+        gathered.append(write_wheel(tmp_path, name, "1.0", files=files))
+    bill = json.loads(bill_of_materials(list(map(wheels.Wheel.read, gathered)), bundle.manifest, ARM, "Acme"))
+    inside = {each["ref"]: set(each.get("dependsOn", ())) for each in bill["dependencies"]}
+    assert {"numpy/OpenBLAS", "numpy/libgfortran"} <= inside["numpy"]
+    assert {"onnxruntime/Eigen", "onnxruntime/abseil-cpp", "onnxruntime/google/re2"} <= inside["onnxruntime"]
+    assert inside["pynacl"] == {"pynacl/libsodium"}
 
 
-def test_the_card_is_filled_in_and_fits_one_page(whole_kit, bundle):
+def test_a_wheels_own_bill_gives_versions(tmp_path):
+    crates = [{"name": "regex", "version": "1.11"}, {"name": "cc", "version": "1.2", "scope": "excluded"}]
+    files = {"core-1.0.dist-info/sboms/core.json": json.dumps({"components": crates})}
+    [library] = libraries_in(write_wheel(tmp_path, "core", "1.0", files=files))
+    assert (library.name, library.version) == ("regex", "1.11")
+
+
+def test_the_services_memory_grows_with_the_models(kit):
+    assert "\nMemoryMax=1025M\n" in (kit / "systemd/bundle.conf").read_text()
+    copy = Bundle.load(kit / "bundle")
+    os.truncate(kit / "bundle/certified.onnx", 300 << 20)
+    assert memory_mib(copy) == 2225
+
+
+def test_the_card_is_filled_in_and_fits_one_page(whole_kit, bundle, maker):
     card = (whole_kit / "card.txt").read_text(encoding="ascii")
     assert f"Model ward {bundle.manifest.tag}" in card
+    assert maker.fingerprint in card
     assert not re.search(r"@\w+@", card)
     assert len(card.splitlines()) <= 60
     assert max(map(len, card.splitlines())) <= 78

@@ -1,7 +1,16 @@
+import pytest
+
 from deploy.installer.undo import Undo
+from tests.deploy.chroot import link_busybox
 
 
-def test_restoring_brings_back_the_history_the_files_and_the_link_and_can_be_repeated(tmp_path):
+@pytest.fixture(params=["GNU", "BusyBox"])
+def tools(request, tmp_path_factory, monkeypatch):
+    if request.param == "BusyBox":
+        monkeypatch.setenv("PATH", str(link_busybox(tmp_path_factory.mktemp("busybox"))))
+
+
+def test_restoring_brings_back_the_history_the_files_and_the_link_and_can_be_repeated(tmp_path, tools):
     state, unit, link, added = (tmp_path / name for name in ("state", "unit", "current", "added"))
     state.mkdir()
     (state / "history").write_text("old")

@@ -5,9 +5,9 @@ import subprocess
 
 import pytest
 
+from deploy import CHECKOUT
 from deploy.installer import system
 from deploy.installer.install import FIRST_SETTINGS
-from deploy.make_kit import CHECKOUT
 from nightround.service.settings import INSTALLED_SETTINGS, Settings, load_settings
 from nightround_client import protocol
 
@@ -62,6 +62,15 @@ def test_systemd_has_no_remark_on_the_units(root):
 
 
 @needs_systemd
+def test_nor_on_the_example(root):
+    shutil.copy(CHECKOUT / "systemd/examples/nightround-lamp.service", root / "etc/systemd/system")
+    (root / "bin").mkdir()
+    (root / "bin/sh").touch(mode=0o755)
+    result = analyze(root, "verify", "--recursive-errors=no", "nightround-lamp.service")
+    assert (result.returncode, result.stdout) == (0, "")
+
+
+@needs_systemd
 def test_the_service_is_barely_exposed(root):
     assert exposure(root) <= 0.5
     edit_service(root, "CapabilityBoundingSet=\n", "")
@@ -70,16 +79,19 @@ def test_the_service_is_barely_exposed(root):
 
 def test_units_installer_daemon_and_clients_agree(tmp_path):
     (tmp_path / "first.toml").write_text(FIRST_SETTINGS.format(device=1042, system=system))
+    (tmp_path / system.PINNED_KEY.name).touch()
     settings = load_settings(tmp_path / "first.toml")
-    application, operator = (section(unit, "Socket") for unit in system.UNITS[:2])
+    application, operator, outcomes = (section(unit, "Socket") for unit in system.UNITS[:3])
     service = section(system.SERVICE, "Service")
 
     assert system.SETTINGS == INSTALLED_SETTINGS
+    assert settings.maker_key == tmp_path / system.PINNED_KEY.name
     assert (settings.device, settings.public_data) == (1042, False)
     assert str(settings.state) == str(Settings().state) == f"/var/lib/{service['StateDirectory']}"
     assert str(settings.socket) == application["ListenSequentialPacket"] == protocol.DEFAULT_SOCKET
     assert f'"{protocol.DEFAULT_SOCKET}"' in (CHECKOUT / "client/nightround.h").read_text()
     assert operator["ListenStream"] == protocol.DEFAULT_SOCKET + protocol.OPERATOR_SUFFIX
-    assert application["SocketGroup"] == settings.application_group
+    assert outcomes["ListenStream"] == protocol.DEFAULT_SOCKET + protocol.OUTCOMES_SUFFIX
+    assert application["SocketGroup"] == outcomes["SocketGroup"] == settings.application_group
     assert operator["SocketGroup"] == settings.operator_group
     assert settings.shutdown_within < int(service["TimeoutStopSec"])

@@ -6,8 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from deploy import CHECKOUT
 from deploy.installer.system import SYSTEM_FILES
-from deploy.make_kit import CHECKOUT
 from nightround.doctor import machine
 from nightround.doctor.finding import Finding, Verdict
 
