@@ -8,8 +8,8 @@ from nightround.bundle.load import Bundle
 from nightround.bundle.specs import OutputSpec
 from nightround.engine.cohort import Cohort, Net
 from nightround.engine.figures import Estimate
+from nightround.metrics import METRICS
 from nightround.stored import Named
-from nightround.vocabulary import MeasureKind
 
 
 def estimates(net: Net, cohort: Cohort, everyone: Cohort, bundle: Bundle) -> list[Estimate]:
@@ -42,21 +42,23 @@ def _estimate(index: int, net: Net, cohort: Cohort, everyone: Cohort, bundle: Bu
     low, high = model.interval(error, standard_error, net.sessions, float(unfamiliar))
     value = float(baseline.risk[index]) + excess / at_risk
     reference = measure.reference if cohort is everyone else float(baseline.risk[index])
-    if measure.kind is not MeasureKind.ERROR:
+    metric = METRICS[measure.kind]
+    if index != position:
         offset = measure.reference - float(everyone.baseline.risk[index])
         value, reference = value + offset, reference if cohort is everyone else reference + offset
     most = math.inf if output.kind == "regression" else 1.0
     low, value, high = np.clip(
         [value + (low - error) / at_risk, value, value + (high - error) / at_risk], 0, most
     )
+    low, high = sorted(map(metric.value, (low, high)))
     return Estimate(
         index=index,
         output=output.name,
         kind=measure.kind,
         unit=unit_of(output),
-        reference=reference,
-        limit=reference + measure.tolerance,
-        value=value,
+        reference=metric.value(reference),
+        limit=metric.value(reference + measure.tolerance),
+        value=metric.value(value),
         low=low,
         high=high,
         group=None if cohort.group is None else Named(index=cohort.group, name=manifest.groups[cohort.group]),

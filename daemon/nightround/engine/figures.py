@@ -1,29 +1,47 @@
 """The metrics as a summary shows them: estimated from pools, and observed in late outcomes."""
 
+from collections.abc import Iterable
+
 from pydantic import Field
 
+from nightround.metrics import METRICS, Metric
 from nightround.stored import Named, Part
-from nightround.vocabulary import MeasureKind
 
 
 class Estimate(Part):
     """One tolerance of the risk file, and the recent sessions beside it."""
 
-    index: int = Field(description="Its place among the bundle's measures.")
+    index: int = Field(description="Its place among the bundle's metrics.")
     output: str = Field(description="The model output that it concerns.")
-    kind: MeasureKind = Field(description="Error, sensitivity or specificity.")
+    kind: str = Field(description="The metric, such as error or sensitivity.")
+    label: str | None = Field(None, description="The one label or structure that it concerns, if any.")
     unit: str | None = Field(description="The target's unit, or None for a rate.")
     reference: float = Field(description="Its value on the maker's reference data.")
-    limit: float = Field(description="The most that the risk file allows.")
+    limit: float = Field(description="The worst that the risk file allows.")
     value: float = Field(description="Its estimate over the recent full pools.")
     low: float = Field(description="The lower end of the estimate's 90% interval.")
     high: float = Field(description="The upper end of that interval.")
     group: Named | None = Field(None, description="The subgroup that it concerns, if not everyone.")
 
     @property
+    def metric(self) -> type[Metric]:
+        return METRICS[self.kind]
+
+    @property
     def rise(self) -> float:
-        """In tolerances above the reference."""
+        """How much worse than the reference it is, in tolerances."""
         return (self.value - self.reference) / (self.limit - self.reference)
+
+    def as_shortfall(self) -> "Estimate":
+        """With higher as worse in every figure: missed positives in place of sensitivity."""
+        turned = {name: self.metric.value(getattr(self, name)) for name in ("reference", "limit", "value")}
+        low, high = sorted(map(self.metric.value, (self.low, self.high)))
+        return self.model_copy(update={**turned, "low": low, "high": high})
+
+
+def first_error(estimates: Iterable[Estimate]) -> Estimate:
+    """The first output's error, which `estimated_error` always means."""
+    return min(estimates, key=lambda estimate: estimate.index)
 
 
 class Observed(Part):
@@ -42,7 +60,7 @@ class Observed(Part):
 
 
 class Calibration(Observed):
-    measure: int = Field(description="The output's error, by its place among the bundle's measures.")
+    measure: int = Field(description="The output's error, by its place among the bundle's metrics.")
     output: str | None = Field(None, description="The output's name, where the model has several.")
     unit: str | None = Field(description="The target's unit, or None for a rate.")
     groups: dict[str, Observed] = Field({}, description="The same for each subgroup, highest error first.")

@@ -14,8 +14,9 @@ from nightround.stats.alarms import Detector
 from nightround.stats.arrays import Array, Bools, Floats, Ints
 from nightround.stats.logistic import log_loss, logit
 from nightround.stats.revision import Posterior
-from nightround.stats.revision.baseline import JUMPS, OutcomeBaseline, certified_logit, session_weights
+from nightround.stats.revision.baseline import JUMPS, OutcomeBaseline, certified_logit
 from nightround.stats.revision.regret import type_one_bound
+from nightround.stats.sessions import session_weights
 from nightround.stats.tasks import Task
 from nightround.stored import Stored
 

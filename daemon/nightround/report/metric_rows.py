@@ -3,23 +3,23 @@
 import math
 
 from nightround.engine.figures import Calibration, Estimate, Observed
-from nightround.vocabulary import MeasureKind
 
 LABEL_WIDTH = 27
 
 
 def estimate_row(estimate: Estimate, several_outputs: bool) -> str:
     figures = [estimate.value, estimate.low, estimate.high, estimate.reference, estimate.limit]
-    if estimate.kind is not MeasureKind.ERROR:  # carried as miss rates, but known by their complement
-        figures = [1 - figures[at] for at in (0, 2, 1, 3, 4)]
-    tolerance = estimate.limit - estimate.reference
+    tolerance = abs(estimate.limit - estimate.reference)
     value, low, high, reference, limit = (_number(each, estimate.unit, tolerance) for each in figures)
     unit = "%" if estimate.unit is None else ""
     whose = [
         *([estimate.output] if several_outputs else []),
+        *([estimate.label] if estimate.label else []),
         *([f"group {estimate.group.name}"] if estimate.group else []),
     ]
-    label = f"Est. {estimate.kind}, {', '.join(whose)}" if whose else f"Estimated {estimate.kind}"
+    label = (
+        f"Est. {estimate.metric.label}, {', '.join(whose)}" if whose else f"Estimated {estimate.metric.label}"
+    )
     return row(
         label, f"{value}{unit} ({low}-{high})", f"{reference}{unit}", f"{limit}{unit} {estimate.unit or ''}"
     )

@@ -10,11 +10,11 @@ from nightround.bundle.manifest import Manifest
 from nightround.bundle.records import Inputs
 from nightround.bundle.specs import OutputSpec
 from nightround.bundle.statistics import Scales, SudoScale
+from nightround.metrics import METRICS, Cases
 from nightround.stats.arrays import Array, Floats
 from nightround.stats.novelty import CHANNEL_STAT_LIMIT
 from nightround.stats.scores import Scores
 from nightround.stats.sudo import INTERVALS
-from nightround.vocabulary import MeasureKind
 
 DISCREPANCY_STEPS = 64  # a range may hold one session of a pool, so its value must not be a fingerprint
 
@@ -48,15 +48,11 @@ def score_records(findings: Findings, manifest: Manifest, scales: Scales) -> Sco
         matches = np.abs(told - answers.certified[index]) <= scales.mismatch_margins[index]
         mismatch.append(~matches.all(axis=1))
 
-    risks = []
-    for measure in manifest.metrics:
-        index = manifest.output_index(measure.output)
-        if measure.kind is MeasureKind.ERROR:
-            risks.append((losses[index], np.ones_like(losses[index])))
-        else:
-            output = manifest.outputs[index]
-            positive = _chance_positive(output, reported[index], answers.verifiers[index], losses[index])
-            risks.append(misses(measure.kind, output, reported[index], positive))
+    cases = {
+        output.name: _expected_cases(output, *found)
+        for output, *found in zip(manifest.outputs, reported, answers.verifiers, losses, strict=True)
+    }
+    risks = [METRICS[spec.kind].ratio(cases[spec.output]) for spec in manifest.metrics]
 
     sudo: Floats = np.zeros((len(findings.novelty), 3, 0))
     if manifest.sudo and scales.sudo and findings.features is not None:
@@ -73,11 +69,18 @@ def score_records(findings: Findings, manifest: Manifest, scales: Scales) -> Sco
     )
 
 
-def misses(kind: MeasureKind, output: OutputSpec, told: Floats, positive: Array) -> tuple[Floats, Floats]:
-    """Per record, the chance of a miss and of being at risk of one, given the chance of being positive."""
-    called = output.task.decide(told) == output.positive
-    at_risk, missed = (positive, ~called) if kind is MeasureKind.SENSITIVITY else (1 - positive, called)
-    return at_risk * missed, at_risk
+def observed_cases(output: OutputSpec, told: Floats, labels: Array) -> Cases:
+    loss = output.task.loss(told, labels)
+    if output.kind != "classification":
+        return Cases(loss, loss * 0, loss * 0)
+    return Cases(loss, 1.0 * (output.task.decide(told) == output.positive), 1.0 * (labels == output.positive))
+
+
+def _expected_cases(output: OutputSpec, told: Floats, verifiers: Floats, loss: Floats) -> Cases:
+    if output.kind != "classification":
+        return Cases(loss, loss * 0, loss * 0)
+    called = 1.0 * (output.task.decide(told) == output.positive)
+    return Cases(loss, called, _chance_positive(output, told, verifiers, loss))
 
 
 def _chance_positive(output: OutputSpec, told: Floats, verifiers: Floats, loss: Floats) -> Floats:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nightround.stats.arrays import Array, Floats, Ints
+from nightround.stats.sessions import session_means
 
 
 @dataclass(frozen=True)
@@ -12,9 +13,9 @@ class Scores:
     """Every array has a row per session (or per record, before `by_session`), and is bounded."""
 
     risk: Floats
-    """Per measure, the expected loss."""
+    """Per metric, the expected loss."""
     at_risk: Floats
-    """Per measure, the chance that it applies: 1 for the error, that of being ill for sensitivity."""
+    """Per metric, the chance that it applies: 1 for the error, that of being ill for sensitivity."""
     divergence: Floats
     disagreement: Floats
     """Per output, whether the verifiers would have decided differently."""
@@ -35,11 +36,4 @@ class Scores:
         """The mean over each session's records, so that a session counts once. Ordered by session."""
         if (np.diff(session) > 0).all():
             return self
-        order = np.argsort(session, kind="stable")
-        _, starts, sizes = np.unique(session[order], return_index=True, return_counts=True)
-        return Scores(
-            **{
-                name: (np.add.reduceat(values[order], starts).T / sizes).T
-                for name, values in vars(self).items()
-            }
-        )
+        return Scores(**{name: session_means(values, session) for name, values in vars(self).items()})

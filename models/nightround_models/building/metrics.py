@@ -7,9 +7,10 @@ import numpy as np
 from nightround.bundle.manifest import MetricSpec
 from nightround.bundle.specs import OutputSpec
 from nightround.errors import NightroundError
-from nightround.scoring.records import misses
+from nightround.metrics import METRICS
+from nightround.scoring.records import observed_cases
 from nightround.stats.arrays import Floats
-from nightround.stats.revision.baseline import session_weights
+from nightround.stats.sessions import session_weights
 from nightround.vocabulary import MeasureKind
 from nightround_models.dataset import Dataset
 
@@ -46,9 +47,7 @@ def true_rate(
     labels, weights = data.labels[output.name], session_weights(data.session)
     if mix is not None:
         weights = weights * mix[data.session]
-    if kind is MeasureKind.ERROR:
-        return float(np.average(output.task.loss(predictions, labels), weights=weights))
-    missed, at_risk = misses(kind, output, predictions, (labels == output.positive).astype(float))
+    missed, at_risk = METRICS[kind].ratio(observed_cases(output, predictions, labels))
     return float(weights @ missed) / max(float(weights @ at_risk), 1e-12)
 
 

@@ -10,6 +10,7 @@ from nightround.stats.arrays import Array, Floats, Ints
 from nightround.stats.logistic import Logistic, log_loss, logit, sigmoid
 from nightround.stats.revision.recursion import Jumps, Recursion
 from nightround.stats.revision.regret import curvature_of, widest_prior
+from nightround.stats.sessions import session_means, session_weights
 from nightround.stats.tasks import Task
 
 # Hospitals differ by far more than the reference's sampling error, so the prior may be much wider than the
@@ -83,7 +84,7 @@ class OutcomeBaseline:
 
     def log_returns(self, task: Task, predictions: Floats, labels: Array, session: Ints) -> Floats:
         """A batch's evidence against each limit, (tests, stakes), whatever the order of its records."""
-        surprises = _session_means(self._surprises(task, predictions, labels), session)
+        surprises = session_means(self._surprises(task, predictions, labels), session)
         return np.asarray(evidence(surprises, self.floor, self.limits).sum(axis=0))
 
     def _surprises(self, task: Task, predictions: Floats, labels: Array) -> Floats:
@@ -109,7 +110,7 @@ class OutcomeBaseline:
     def _with_limits(
         self, task: Task, predictions: Floats, labels: Array, session: Ints, subject: Array, tolerance: float
     ) -> Self:
-        surprises = _session_means(self._surprises(task, predictions, labels), session)
+        surprises = session_means(self._surprises(task, predictions, labels), session)
         cluster = np.unique(subject, return_inverse=True)[1][np.unique(session, return_index=True)[1]]
         # One invented session, as bad as can be, stands for the rare errors that a small reference lacks.
         surprises = np.vstack([surprises, np.ones(surprises.shape[1])])
@@ -147,14 +148,3 @@ class OutcomeBaseline:
 
 def certified_logit(predictions: Floats) -> Floats:
     return logit(predictions[:, 1], PROBABILITY_MARGIN)
-
-
-def session_weights(session: Ints) -> Floats:
-    """Per record, so that each session counts once."""
-    _, index, records = np.unique(session, return_inverse=True, return_counts=True)
-    return np.asarray(1 / records[index])
-
-
-def _session_means(values: Floats, session: Ints) -> Floats:
-    index = np.unique(session, return_inverse=True)[1]
-    return np.column_stack([np.bincount(index, column) / np.bincount(index) for column in values.T])
