@@ -10,6 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.paper_code import miswritten, random_reading
+from nightround.alarms import ALARMS
+from nightround.engine.conditions import CONDITIONS, STOPPED
+from nightround.metrics import METRICS
 from nightround.report.code import (
     CodedEpisode,
     CodedTotals,
@@ -19,8 +22,9 @@ from nightround.report.code import (
     lines_of,
     version2,
 )
+from nightround.report.code.describe import reason_text
 from nightround.report.paper import RELEASE
-from nightround.vocabulary import Level
+from nightround.vocabulary import Direction, Level
 from tests.support.paper import EPISODE, EVENTFUL, HEALTHY, QUIET, code_of
 
 
@@ -48,6 +52,18 @@ def test_the_tables_fill_their_lines():
     assert (version2.TABLE.bits, version2.THIRD_LINE.bits, version2.EPISODE.bits) == (170, 100, 47)
 
 
+def test_all_that_this_release_can_say_has_a_number():
+    assert {each.name for each in ALARMS if each.__module__.startswith("nightround.")} <= {
+        *version2.ALARMS.names
+    }
+    assert {each.name for each in METRICS if each.__module__.startswith("nightround.")} <= {
+        *version2.METRICS.names
+    }
+    assert {condition.name for condition in (STOPPED, *CONDITIONS)} <= {*version2.REASONS.names}
+    assert set(Direction) <= {*version2.DIRECTIONS.names}
+    assert all(reason_text(replace(QUIET, reason=name)) for name in version2.REASONS.names)
+
+
 def test_the_release_is_this_one():
     assert f'\nversion = "{RELEASE}.' in (Path(__file__).parents[2] / "pyproject.toml").read_text()
     assert returned(QUIET, totals=CodedTotals(release=RELEASE)).totals.release == RELEASE
@@ -61,7 +77,7 @@ def test_the_release_is_this_one():
     st.lists(
         st.builds(
             partial(CodedEpisode, group=None),
-            first_session=st.integers(5, 133),
+            first_session=st.integers(7, 133),
             sessions=st.integers(0, 32),
             days_ago=st.integers(0, 16),
             peak_rise=st.integers(0, 18).map(lambda halves: halves / 2),
@@ -89,7 +105,7 @@ def test_the_latest_two_episodes_travel_with_the_count_of_all():
 def test_a_first_episode_leaves_room_for_the_diagnostics_and_gives_the_suspect():
     back = returned(EVENTFUL)
     assert (back.sudo, back.divergence, back.suspect, back.direction) == (EVENTFUL.sudo, 4, 5, "above")
-    assert returned(EVENTFUL, episodes=[EPISODE._replace(state="acknowledged")]).suspect is None
+    assert returned(EVENTFUL, episodes=[EPISODE._replace(state="over")], alarms=("coverage",)).suspect is None
 
 
 @given(st.integers(0, 10**6), st.integers(0, 200_000), st.integers(0, 1900), st.floats(-(10**5), 10**6))
@@ -102,12 +118,14 @@ def test_totals_return_within_their_steps(sessions, dropped, blind_days, rise_su
     assert back.totals.rise_sum == pytest.approx(rise_sum, rel=0.016, abs=0.5)
 
 
-@given(st.integers(1, 10**6), st.floats(0, 1), st.integers(0, 400_000))
-def test_an_episode_is_placed_to_within_a_hundredth_of_its_age(sessions, position, length):
-    first = 1 + round(position * (sessions - 1))
+@given(st.integers(1, 10**6), st.sampled_from([0, 7, 1000]), st.floats(0, 1), st.integers(0, 400_000))
+def test_an_episode_is_placed_to_within_a_hundredth_of_its_age(sessions, dropped, position, length):
+    first = 1 + round(position * (sessions + dropped - 1))
     sent = EPISODE._replace(first_session=first, sessions=length)
-    (back,) = returned(EVENTFUL, sessions=sessions, episodes=[sent]).episodes
-    assert abs(back.first_session - first) <= 0.008 * (sessions - first) + 0.001 * sessions
+    (back,) = returned(
+        EVENTFUL, sessions=sessions, totals=CodedTotals(dropped=dropped), episodes=[sent]
+    ).episodes
+    assert abs(back.first_session - first) <= 0.008 * (1.003 * sessions + 1.2 * dropped + 2 - first)
     assert back.sessions == pytest.approx(length, rel=0.031)
 
 

@@ -107,10 +107,17 @@ def read_names(bundle: Path) -> tuple[str, Names]:
 
     manifest = read_manifest(bundle)
     units = {output.name: output.unit for output in manifest.outputs}
+    first = manifest.metrics[0]
     return manifest.tag, Names(
         model=manifest.name,
         inputs=manifest.channels,
         groups=manifest.groups,
         outputs=[metric.output for metric in manifest.metrics],
         units=[units[metric.output] for metric in manifest.metrics],
+        first_metric={
+            "kind": first.kind,
+            "absolute": manifest.outputs[0].task.error_unit is not None,
+            "reference_error": first.reference,
+            "limit": first.reference + first.tolerance,
+        },
     )

@@ -2,27 +2,33 @@
 
 from dataclasses import replace
 
+from nightround.engine.history import Episode
 from nightround.engine.summary import Recent, Summary
-from nightround.report.code import CodedTotals, Reading
+from nightround.report.code import CodedEpisode, CodedTotals, Reading
 
 RELEASE = "0.2"  # a test holds it to the package's version, which is slow to look up
 
 
 def paper_reading(summary: Summary, *, device: int, serial: int, running: bool) -> Reading:
-    sessions, suspicious = summary.sessions, summary.alarm_with_suspect
+    totals = summary.totals
+    # The filling pool's sessions count at the mean, so that the sum can be divided by those verified.
+    rise_sum = totals.rise_sum * totals.verified / totals.pooled if totals.pooled else 0
     reading = Reading(
         device=device,
         bundle_tag=summary.tag,
         serial=serial,
         level=summary.level(running),
+        reason=summary.reason(running),
         running=running,
         alarms=tuple(alarm.name for alarm in summary.alarms),
         acknowledged=tuple(summary.acknowledged),
-        sessions=sessions.verified,
-        totals=CodedTotals(release=RELEASE, dropped=sessions.dropped),
+        sessions=totals.verified,
+        totals=CodedTotals(
+            summary.installation, RELEASE, totals.dropped, totals.days, totals.blind_days, rise_sum
+        ),
+        episodes=tuple(_coded(episode, totals.days) for episode in summary.episodes),
+        episode_count=summary.episodes[-1].number if summary.episodes else 0,
     )
-    if suspicious and suspicious.suspect and suspicious.direction:
-        reading = replace(reading, suspect=suspicious.suspect.index, direction=suspicious.direction)
     if summary.recent:
         reading = _with_recent(reading, summary.recent)
     if calibration := summary.calibration:
@@ -34,8 +40,23 @@ def paper_reading(summary: Summary, *, device: int, serial: int, running: bool) 
     return reading
 
 
+def _coded(episode: Episode, today: int) -> CodedEpisode:
+    return CodedEpisode(
+        first_session=episode.first_session,
+        sessions=episode.sessions,
+        days_ago=today - episode.first_day,
+        peak_rise=episode.peak_rise or 0,
+        alarm=episode.alarms[0],
+        level=episode.level,
+        state=episode.state,
+        suspect=episode.suspect.index if episode.suspect and episode.direction else None,
+        direction=episode.direction,
+        group=episode.group.index if episode.group else None,
+    )
+
+
 def _with_recent(reading: Reading, recent: Recent) -> Reading:
-    worst = recent.estimates[0]
+    worst = recent.estimates[0].as_shortfall()
     reading = replace(
         reading,
         measure=worst.index,

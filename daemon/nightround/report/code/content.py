@@ -30,7 +30,7 @@ class CodedTotals(NamedTuple):
 
 class CodedEpisode(NamedTuple):
     first_session: int
-    """Counted from 1."""
+    """Counted from 1, over the sessions verified and dropped."""
     sessions: int
     days_ago: int = 0
     """On how many days the monitor has run since it began."""

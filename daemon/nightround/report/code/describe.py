@@ -1,21 +1,16 @@
 """A decoded code in words and as JSON, for `decode` and for the fleet report."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from itertools import groupby
 from math import floor, log10
 from typing import Any
 
+from nightround.metrics import METRICS
 from nightround.report.code import CodedEpisode, Decoded, Reading, lines_of
 from nightround.report.code.content import NO_SUDO, OTHER, SUDO_RANGES
 
 # What the format's own names mean. A name that is not here speaks for itself.
-_METRICS = {
-    "error": "error",
-    "sensitivity": "missed positives (1 - sensitivity)",
-    "specificity": "false positives (1 - specificity)",
-    OTHER: "another metric",
-}
 _DIRECTIONS = {
     "above": "above its usual range",
     "below": "below its usual range",
@@ -38,7 +33,6 @@ _REASONS = {
     "backlog": "The monitor is not keeping up.",
     "silent": "The application has stopped sending sessions.",
     "few_patients": "The recent sessions come from too few patients.",
-    "earlier_bundle": "An alarm from the earlier bundle still stands.",
     "evidence": "The latest sessions look bad, with no alarm yet.",
     OTHER: "The device's screen gives the reason.",
 }
@@ -54,6 +48,8 @@ class Names:
     outputs: Sequence[str] = ()
     """By metric, as is `units`."""
     units: Sequence[str | None] = ()
+    first_metric: Mapping[str, Any] | None = None
+    """Its `kind`, `absolute`, `reference_error` and `limit`, as in a reading but exact."""
 
 
 NO_NAMES = Names()
@@ -68,11 +64,16 @@ def error_text(error: float, absolute: bool) -> str:
 
 
 def metric_text(reading: Reading) -> str:
-    return "absolute error" if reading.absolute else _METRICS.get(reading.kind, f"1 - {reading.kind}")
+    if reading.absolute or reading.kind not in METRICS:
+        return "absolute error" if reading.absolute else "shortfall of another metric"
+    metric = METRICS[reading.kind]
+    is_plain = metric.shortfall_label.endswith(metric.label)
+    return metric.shortfall_label if is_plain else f"{metric.shortfall_label} (1 - {metric.label})"
 
 
 def reason_text(reading: Reading) -> str:
-    return _REASONS[reading.reason] if reading.reason else ""
+    is_overtaken = reading.alarms and reading.reason in ("above_limit", "evidence")
+    return _REASONS[reading.reason] if reading.reason and not is_overtaken else ""
 
 
 def as_json(decoded: Decoded, names: Names = NO_NAMES) -> dict[str, Any]:
@@ -197,10 +198,13 @@ def _episode_facts(decoded: Decoded, names: Names, place: int) -> list[tuple[str
     reading = decoded.reading
     episode, number = reading.episodes[place], reading.episode_count - len(reading.episodes) + place + 1
     peak = _bounded(decoded, "peak_rise", "{:g}x the tolerance".format, place)
-    group = group_text(decoded, names, place)
+    group, length = (
+        group_text(decoded, names, place),
+        f"{episode.sessions:,} sessions " * bool(episode.sessions),
+    )
     return [
         (f"Episode {number}", f"{episode.level} {episode.alarm}, {episode.state}"),
-        ("", f"about {episode.sessions:,} sessions from session {episode.first_session:,}"),
+        ("", f"{length}from about session {episode.first_session:,}"),
         ("", f"error up by {peak} at its peak" if episode.peak_rise else ""),
         ("", suspect_text(decoded, names, place) or (group and f"subgroup {group}")),
     ]

@@ -30,7 +30,7 @@ DIRECTIONS = NameList(
 )
 REASONS = NameList(
     *("stopped", "no_pool", "acknowledged", "restored", "above_limit", "untrusted", "backlog", "silent"),
-    *("few_patients", "earlier_bundle", "evidence"),
+    *("few_patients", "evidence"),
     room=15,
 )
 STATES = NameList("open", "acknowledged", "over")
@@ -105,8 +105,9 @@ def pack(reading: Reading, totals: CodedTotals) -> Payload:
     }
     if not reading.episodes:
         return Payload(TABLE.join(numbers))
-    sessions = scales.VERIFIED.rungs[numbers["sessions"]]
-    *earlier, latest = (_pack_episode(each, sessions) for each in reading.episodes[-EPISODES_CARRIED:])
+    *earlier, latest = (
+        _pack_episode(each, _anchor(numbers)) for each in reading.episodes[-EPISODES_CARRIED:]
+    )
     third_line = {
         "episode_count": scales.EPISODE_COUNT.nearest(max(reading.episode_count, len(reading.episodes))),
         "latest": latest,
@@ -139,7 +140,7 @@ def unpack(payload: Payload) -> Unpacker:
         ),
     )
     if payload.third_line is not None:
-        _take_episodes(read, THIRD_LINE.split(payload.third_line))
+        _take_episodes(read, THIRD_LINE.split(payload.third_line), _anchor(numbers))
     return read
 
 
@@ -150,13 +151,19 @@ def _release_number(release: str) -> int:
     return major * _MINOR_RELEASES + minor
 
 
-def _pack_episode(episode: CodedEpisode, sessions: float) -> int:
+def _anchor(numbers: Numbers) -> int:
+    """Where episodes are counted back from. The next rungs up lie past every session, however they round."""
+    counts = (scales.VERIFIED, numbers["sessions"]), (scales.UNVERIFIED, numbers["dropped"])
+    return int(sum(scale.rungs[min(rung + 1, len(scale) - 1)] for scale, rung in counts))
+
+
+def _pack_episode(episode: CodedEpisode, anchor: int) -> int:
     suspect = pack_suspect(episode.suspect, episode.direction, scales.EPISODE_SUSPECT, DIRECTIONS)
     if not suspect and episode.group is not None:
         suspect = _FIRST_GROUP + scales.EPISODE_GROUP.nearest(episode.group)
     kind = ALARMS.number(episode.alarm) * len(STATES) + STATES.number(episode.state)
     numbers = {
-        "sessions_ago": scales.SESSIONS_AGO.nearest(sessions + 1 - episode.first_session),
+        "sessions_ago": scales.SESSIONS_AGO.nearest(anchor - episode.first_session),
         "episode_sessions": scales.EPISODE_SESSIONS.nearest(episode.sessions),
         "days_ago": scales.DAYS_AGO.nearest(episode.days_ago),
         "peak_rise": scales.PEAK.nearest(episode.peak_rise),
@@ -166,7 +173,7 @@ def _pack_episode(episode: CodedEpisode, sessions: float) -> int:
     return EPISODE.join(numbers)
 
 
-def _take_episodes(read: Unpacker, numbers: Numbers) -> None:
+def _take_episodes(read: Unpacker, numbers: Numbers, anchor: int) -> None:
     read.take("episode_count", scales.EPISODE_COUNT, numbers["episode_count"])
     slots = [numbers["latest"]]
     if numbers["episode_count"] > 1:
@@ -175,20 +182,20 @@ def _take_episodes(read: Unpacker, numbers: Numbers) -> None:
         read.take_diagnostics(DIAGNOSTICS.split(numbers["earlier"]))
     episodes = []
     for place, slot in enumerate(slots):
-        each = _unpack_episode(EPISODE.split(slot), read.values["sessions"])
+        each = _unpack_episode(EPISODE.split(slot), anchor)
         episodes.append(CodedEpisode(**each.values))
         read.saturated |= {f"episodes.{place}.{name}": bound for name, bound in each.saturated.items()}
     read.values["episodes"] = tuple(episodes)
-    if read.values["alarms"] and episodes[-1].state != "acknowledged" and episodes[-1].direction:
+    if episodes[-1].alarm in read.values["alarms"] and episodes[-1].direction:
         read.take_suspect(EPISODE.split(numbers["latest"])["suspect"], scales.EPISODE_SUSPECT, DIRECTIONS)
 
 
-def _unpack_episode(numbers: Numbers, sessions: int) -> Unpacker:
+def _unpack_episode(numbers: Numbers, anchor: int) -> Unpacker:
     read = Unpacker()
     kind, is_alert = divmod(numbers["status"], 2)
     alarm, state = divmod(kind, len(STATES))
     read.values.update(
-        first_session=max(1, sessions + 1 - int(scales.SESSIONS_AGO.rungs[numbers["sessions_ago"]])),
+        first_session=max(1, anchor - int(scales.SESSIONS_AGO.rungs[numbers["sessions_ago"]])),
         alarm=ALARMS.names[alarm],
         level=Level.ALERT if is_alert else Level.WATCH,
         state=STATES.names[state],
