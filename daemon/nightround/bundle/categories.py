@@ -24,3 +24,10 @@ def decode(codes: Array, known: Sequence[str]) -> Array:
     places = np.rint(codes)
     places = np.where((places >= 0) & (places < len(known)), places, len(known))
     return np.asarray(np.array([*known, UNKNOWN], object)[places.astype(np.intp)])
+
+
+def decode_records(block: Array, known: Categories) -> Array:
+    """An array of objects, with text in place of each code."""
+    columns = zip(block.reshape(len(block), -1).T, known, strict=True)
+    decoded = [decode(values, texts) if texts else values.astype(object) for values, texts in columns]
+    return np.column_stack(decoded).reshape(block.shape)

@@ -96,8 +96,7 @@ def feed(block: Inputs, spec: ModelSpec, dtypes: Mapping[str, str]) -> dict[str,
     fed = {}
     for theirs, ours in spec.inputs.items():
         if known := spec.categories.get(theirs):
-            columns = block[ours].reshape(len(block[ours]), -1).T
-            array = np.column_stack(list(map(categories.decode, columns, known))).reshape(block[ours].shape)
+            array = categories.decode_records(block[ours], known)
         else:
             array = as_fed(block[ours], dtypes[theirs])
         fed[theirs] = array.reshape(spec.shapes.get(theirs, array.shape))

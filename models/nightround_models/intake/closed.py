@@ -143,18 +143,12 @@ class Function:
 
     def _argument(self, values: Array, spec: InputSpec) -> Any:
         known = self._columns.categories.get(spec.name)
-        if not known and not self._takes_frame:
-            return values.copy()  # it may work in place
-        flat = values.reshape(len(values), -1).T
-        texts = known or [()] * len(flat)
-        columns = [
-            categories.decode(each, own) if own else each for each, own in zip(flat, texts, strict=True)
-        ]
+        values = categories.decode_records(values, known) if known else values.copy()  # it may work in place
         if not self._takes_frame:
-            return np.column_stack(columns).reshape(values.shape)
+            return values
         import pandas as pd
 
-        return pd.DataFrame(dict(zip(self._columns.inputs, columns, strict=True)))
+        return pd.DataFrame(values.reshape(len(values), -1), columns=self._columns.inputs).infer_objects()
 
 
 def _as_array(returned: Any) -> Array:
