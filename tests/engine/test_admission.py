@@ -1,10 +1,13 @@
 import numpy as np
 import pytest
 
-from nightround.scoring.admission import Session
+from nightround.bundle.inputs import InputSpec
+from nightround.scoring.admission import Session, admit, group_index
 from nightround.scoring.scored import Scored
+from nightround.scoring.scorer import Scorer
 from nightround.vocabulary import Cause
-from tests.support.bundles import CHANNELS, certified_output, patients
+from tests.support.bare_bundle import bare_bundle
+from tests.support.bundles import CHANNELS, certified_output, logistic_model, patients
 from tests.support.clinic import sessions_of
 
 X = patients(1, seed=7)[0][0]
@@ -70,3 +73,47 @@ def test_scores_cross_the_process_boundary_unchanged(scorer, sessions):
     back = Scored.from_bytes(scored.to_bytes())
     assert back.fate.tolist() == scored.fate.tolist()
     np.testing.assert_equal(back.scores and vars(back.scores), scored.scores and vars(scored.scores))
+
+
+@pytest.mark.parametrize(
+    ("record", "complaint"),
+    [
+        ((X[:3], OUTPUT), "Expected as the input 'x': float32 [4], but got float32 [3]."),
+        (
+            ({"temp": X[0], "Jane Doe": X[1]}, OUTPUT),
+            "got {names that the bundle does not have; 'temp': float32 []}",
+        ),
+        ((X, np.array(["Jane Doe"])), "a probability for each of 0, 1, adding up to 1, but got text [1]."),
+        ((X, np.array([-0.25, 1.25])), "adding up to 1, but got other values in that shape."),
+    ],
+)
+def test_a_wrong_form_is_described_without_anything_of_the_patient(scorer, record, complaint):
+    scored = scorer.score_sessions([Session(None, [(X, OUTPUT)]), Session(None, [record])])
+    assert complaint in Scored.from_bytes(scored.to_bytes()).complaint
+    assert "Jane" not in scored.complaint
+    assert not scorer.score_sessions([Session(None, [(X, OUTPUT)])]).complaint
+
+
+def test_a_complaint_hides_the_length_of_a_recording(scorer):
+    walk = InputSpec(name="pose", shape=(None, 17, 3), channel_axis=1)
+    manifest = scorer.bundle.manifest.model_copy(update={"inputs": (walk,)})
+    complaint = admit(Session(None, [(np.zeros((123, 17, 2)), OUTPUT)]), manifest).complaint
+    assert complaint == "Expected as the input 'pose': float32 [any, 17, 3], but got float64 [n, 17, 2]."
+
+
+def test_a_group_that_is_a_number_is_known_however_it_is_written(scorer):
+    manifest = scorer.bundle.manifest.model_copy(update={"groups": ("1", "2", "3")})
+    assert [group_index(name, manifest) for name in ("2.0", "02", "nan", "2.5")] == [1, 1, -1, None]
+
+
+def test_one_tensor_that_feeds_several_outputs_is_recorded_as_it_came(tmp_path):
+    x, y = patients(200)
+    tables = "".join(
+        f'[outputs.{name}]\ntensor_columns = {at}\nlabel = "{name}"\n' for at, name in enumerate("ab")
+    )
+    onnx = logistic_model().SerializeToString()
+    scorer = Scorer(bare_bundle(tmp_path, onnx, {"x": x, "a": 1 - y, "b": y}, tables, task="regression"))
+    forms = [OUTPUT, OUTPUT[np.newaxis], {"probabilities": OUTPUT}, {"b": OUTPUT[1], "a": OUTPUT[0]}]
+    scored = scorer.score_sessions([Session(None, [(X, form)]) for form in [*forms, OUTPUT[:1], OUTPUT[1:]]])
+    assert scored.verified.tolist() == [True] * 4 + [False] * 2
+    assert not scored.scores.mismatch.any()

@@ -28,7 +28,9 @@ def prepare(reference, **keys):
 
 @pytest.fixture
 def verifier(tmp_path):
-    (path := tmp_path / "verifier.onnx").write_bytes(logistic_model(WEIGHTS * 0.9, trusted_within=4))
+    (path := tmp_path / "verifier.onnx").write_bytes(
+        logistic_model(WEIGHTS * 0.9, trusted_within=4).SerializeToString()
+    )
     return path
 
 
@@ -115,7 +117,7 @@ def test_a_function_stands_for_the_model_and_runs_once_on_the_reference(x):
 
 
 def test_the_mismatch_margin_allows_for_a_twin_and_still_sees_another_model(tmp_path, verifier):
-    (tmp_path / "twin.onnx").write_bytes(logistic_model())
+    (tmp_path / "twin.onnx").write_bytes(logistic_model().SerializeToString())
     keys = {**USUAL, "certified": tmp_path / "twin.onnx", "verifiers": [verifier]}
 
     def deployed(x):
@@ -151,7 +153,7 @@ def test_a_model_with_a_text_input_is_watched_on_the_device(tmp_path, wards):
         for (age, ward), answer in zip(field.to_numpy(), model.predict_proba(field), strict=True)
     ]
     scored = Scorer(built.bundle).score_sessions(
-        [Session(None, [each]) for each in [*sent, made_up_record(built.bundle)][:3]]
+        [Session(None, [each]) for each in [*sent, made_up_record(built.bundle)]]
     )
     assert scored.verified.all()
     assert not scored.scores.mismatch.any()

@@ -16,7 +16,7 @@ X = np.array([[36.5, 1], [np.nan, 0], [38, 0]], np.float32)
 
 
 def read(path, columns=COLUMNS, labelled=True, inputs=INPUTS):
-    return intake.read_dataset(path, inputs, OUTPUTS, columns, labelled)
+    return intake.DataReader(inputs, OUTPUTS, columns).read(path, labelled)
 
 
 def assert_is_the_sample(data):
@@ -224,7 +224,7 @@ def write_csv(path, **columns):
 
 
 def later(materials, path):
-    return intake.read_dataset(path, materials.inputs, materials.outputs, materials.columns).inputs
+    return intake.DataReader(materials.inputs, materials.outputs, materials.columns).read(path).inputs
 
 
 @pytest.mark.parametrize(
@@ -324,3 +324,40 @@ def test_generalize_keeps_a_patient_together_under_a_usual_name(tmp_path):
     )
     data, names = columns.read_columns(path, columns.ColumnChoice())
     assert (data.session.tolist(), names) == ([0, 1, 0], ["age"])
+
+
+def test_a_class_that_the_reference_lacks_is_named(softmax_office, x):
+    x = x[x.argmax(axis=1) < 2]
+    softmax_office.data(x=x, y=x.argmax(axis=1))
+    notes = softmax_office.prepare(classes=["normal", "viral", "fungal"]).notes
+    assert any("no case of 'fungal'," in note for note in notes)
+
+
+def test_a_verifier_that_is_the_certified_model_is_pointed_out(softmax_office):
+    softmax_office.graph("(float[N, 3] x) => (float[N, 3] p)", "z = Add(x, x) p = Softmax(z)", "other")
+    for verifier, noted in (("model.onnx", True), ("other.onnx", False)):
+        notes = softmax_office.prepare(verifiers=[verifier]).notes
+        assert any("same answers as the certified model" in note for note in notes) == noted
+
+
+def test_train_may_lack_labels(softmax_office, x):
+    softmax_office.data("train", x=x + 1)
+    materials = softmax_office.prepare(train="train.npz")
+    assert materials.train.labels == {}
+    np.testing.assert_allclose(
+        materials.train.answers["output"], materials.reference.answers["output"], atol=1e-6
+    )
+    assert any("has no labels" in note for note in materials.notes)
+
+
+def test_each_label_may_have_its_own_threshold_and_tolerance(office, x):
+    office.graph("(float[N, 3] x) => (float[N, 3] p)", "p = Sigmoid(x)")
+    office.data(x=x, y=x > 0)
+    keys = {"task": "multilabel", "classes": ["AF", "LBBB", "PVC"], "tolerance": None}
+    (output,) = office.prepare(
+        "[sensitivity_tolerance]\npvc = 0.1", threshold=[0.1, 0.5, 0.9], **keys
+    ).outputs
+    assert output.tolerances == {"sensitivity": (0, 0, 0.1)}
+    assert output.task.decide(np.full((1, 3), 0.6)).tolist() == [[True, True, False]]
+    with pytest.raises(NightroundError, match=r"names 'VT'\. Use some of 'AF', 'LBBB', 'PVC'"):
+        office.prepare("[tolerance]\nVT = 0.1", **keys)

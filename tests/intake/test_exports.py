@@ -277,16 +277,46 @@ def test_an_unfit_verifier_is_refused_by_name(softmax_office, signature, body, m
         softmax_office.prepare(verifiers=["other.onnx"])
 
 
-def test_external_weights_are_refused_and_the_fix_works(softmax_office, monkeypatch):
-    monkeypatch.chdir(softmax_office.folder)
-    model = softmax_office.graph(
-        "(float[N, 3] x) => (float[N, 3] p)", "z = MatMul(x, w) p = Softmax(z)", w=np.eye(3)
+@pytest.mark.parametrize("in_a_branch", [False, True])
+def test_external_weights_are_packed_into_the_model(softmax_office, x, in_a_branch):
+    branch = "() => (float[N, 3] out) {out = MatMul(x, w)}"
+    choice = (
+        f"z = If(yes) <then_branch = a {branch}, else_branch = b () => (float[N, 3] same) {{same = Neg(x)}}>"
     )
-    onnx.save(model, "model.onnx", save_as_external_data=True, size_threshold=0)
-    with pytest.raises(NightroundError, match=r'onnx.save\(onnx.load\("model.onnx"\), "whole.onnx"\)'):
+    body = f"{choice if in_a_branch else 'z = MatMul(x, w)'} p = Softmax(z)"
+    model = softmax_office.graph("(float[N, 3] x) => (float[N, 3] p)", body, yes=True)
+    graph = model.graph.node[0].attribute[0].g if in_a_branch else model.graph
+    graph.initializer.append(onnx.numpy_helper.from_array(2 * np.eye(3, dtype=np.float32), "w"))
+    folder = softmax_office.folder
+    onnx.save(model, folder / "model.onnx", save_as_external_data=True, location="weights", size_threshold=0)
+    assert (folder / "weights").stat().st_size >= 36
+    materials = softmax_office.prepare()
+    (folder / "weights").unlink()
+    close(softmax_office.predict(materials), softmax(2 * x, axis=1))
+    with pytest.raises(NightroundError, match="keeps its weights in 'weights', which is missing"):
         softmax_office.prepare()
-    onnx.save(onnx.load("model.onnx"), "whole.onnx")
-    assert softmax_office.prepare(certified="whole.onnx", verifiers=["whole.onnx"]).outputs[0].width == 3
+
+
+def test_a_file_format_that_is_too_new_is_not_blamed_on_the_opset(softmax_office):
+    model = onnx.load(softmax_office.folder / "model.onnx")
+    model.ir_version = 99
+    softmax_office.model(model)
+    with pytest.raises(NightroundError, match=r"whatever its opset.* `ir_version = \d+`"):
+        softmax_office.prepare()
+
+
+@pytest.mark.parametrize("reduce_range", [False, True])
+def test_a_dynamically_quantised_model_answers_each_record_alone(softmax_office, x, reduce_range):
+    from onnxruntime.quantization import quantize_dynamic
+
+    softmax_office.graph("(float[N, 3] x) => (float[N, 3] p)", "z = MatMul(x, w) p = Softmax(z)", w=np.eye(3))
+    path = softmax_office.folder / "model.onnx"
+    quantize_dynamic(path, path, reduce_range=reduce_range)
+    x[100] *= 100
+    softmax_office.data(x=x, y=x.argmax(axis=1))
+    materials = softmax_office.prepare()
+    np.testing.assert_allclose(materials.reference.answers["output"], softmax(x, axis=1), atol=0.02)
+    assert any("reduce_range=True" in note for note in materials.notes) != reduce_range
 
 
 @pytest.mark.parametrize("content", [b"", b"PK\x03\x04 a PyTorch checkpoint"])

@@ -100,7 +100,8 @@ def assert_holds(chunks, table):
 def test_every_file_gives_the_same_records_whole_and_in_chunks_of_whole_sessions(tmp_path, table, name):
     FILES[name](table, tmp_path / name)
     assert_holds([READER.read(tmp_path / name)], table)
-    assert len(chunks := list(READER.chunks(tmp_path / name))) > 3
+    chunks = list(READER.chunks(tmp_path / name))
+    assert len(chunks) > 3
     assert_holds(chunks, table)
 
 

@@ -1,4 +1,5 @@
 import json
+import unicodedata
 from pathlib import Path
 
 import numpy as np
@@ -110,3 +111,29 @@ def test_init_points_out_columns_in_an_order_that_makes_the_model_useless(office
     said = init(data="data.csv").output
     assert "'c', 'b', 'a': is this the model's order?" in said
     assert "no better than a constant" in said
+
+
+def test_init_gives_values_of_different_names_an_output_and_a_tolerance_each(office, x):
+    office.graph(ONE_OUTPUT, "z = Identity(x)")
+    write_csv("a,b,c,speed,cadence,step", x, *(x + np.array([0.008, 4, 0.4])).T)
+    outputs = prepared("--label", "speed,cadence,step", data="data.csv").outputs
+    assert {out.name: out.tolerance for out in outputs} == {"speed": 0.002, "cadence": 1, "step": 0.1}
+    notes = office.prepare(task="regression", reference="data.csv", label=["speed", "cadence", "step"]).notes
+    assert any("errors run from 0.008 to 4" in note for note in notes)
+
+
+@pytest.mark.parametrize("truth", ["y_true", "outcome"])
+def test_init_reads_nannymls_layout_and_never_takes_a_prediction_for_the_truth(softmax_office, x, truth):
+    y, guess = x.argmax(axis=1), (x + x[::-1]).argmax(axis=1)
+    write_csv(f"a,b,c,timestamp,y_pred_proba_0,y_pred,{truth}", x, ["2020-01-01"] * 120, x[:, 0], guess, y)
+    materials = prepared(data="data.csv")
+    assert (materials.columns.inputs, materials.columns.labels) == (("a", "b", "c"), {"output": (truth,)})
+    assert "# CHECK: the true outcome" in Path("recipe.toml").read_text()
+
+
+def test_init_counts_a_label_once_whichever_way_its_accent_is_stored(office, x):
+    office.graph("(float[N, 2] x) => (float[N, 2] z)", "z = Softmax(x)")
+    labels = np.array(["aggravé", "stable"], object)[x[:, :2].argmax(axis=1)]
+    labels[labels.tolist().index("aggravé")] = unicodedata.normalize("NFD", "aggravé")
+    write_csv("a,b,y", x[:, :2], labels)
+    assert len(prepared(data="data.csv").outputs[0].classes) == 2

@@ -46,10 +46,12 @@ def test_every_key_is_documented_with_its_default(heading, model):
         fields = {key: field for key, field in fields.items() if key not in elsewhere and key not in tables}
     expected = {
         key: "required"
-        if field.is_required() or key in ("task", "tolerance")
+        if field.is_required() or key == "task"
         else f"`{field.default}`" * isinstance(field.default, int | float)
         for key, field in fields.items()
     }
+    if expected.pop("tolerances", None) is not None:
+        expected |= {"tolerance": "", "METRIC_tolerance": ""}
     assert documented(heading) == expected
 
 
@@ -65,6 +67,7 @@ def test_the_examples_are_recipes(tmp_path, example):
         LEAST.replace("classification", "Multi-class"),
         LEAST.replace('"m.onnx"', r"'.\m.onnx'"),
         LEAST.replace("0.05", '"0.05"'),
+        LEAST.replace(" = ", "\u00a0=\u202f"),
     ],
 )
 def test_a_recipe_reads_the_same_however_it_was_typed(tmp_path, text):
@@ -82,6 +85,11 @@ def test_a_recipe_reads_the_same_however_it_was_typed(tmp_path, text):
         (LEAST + "train_share = 0.5", "Remove one of them"),
         (LEAST + 'subject = "mrn"', r"belongs under \[columns\]"),
         (LEAST + "[sudo]\npool = 20", r"Move it above the first \[table\]"),
+        (LEAST + "sensitivity_tolerance = 10", "`sensitivity_tolerance` lies between 0 and 1"),
+        (LEAST + 'sensitivity_tolerance = "low"', "`sensitivity_tolerance` cannot be 'low'"),
+        (LEAST + "sensitivty_tolerance = 0.1", "Write `sensitivity_tolerance` if you meant that"),
+        (LEAST + "[alarms.harn]", "no alarm 'harn'"),
+        (LEAST.replace("classification", "detection"), "Use one of: classification, multilabel"),
         (LEAST + "pool = 5", "`pool` cannot be 5"),
         (LEAST + 'groups = ["F", "f"]', "twice"),
     ],
@@ -89,3 +97,10 @@ def test_a_recipe_reads_the_same_however_it_was_typed(tmp_path, text):
 def test_a_faulty_recipe_is_refused_with_the_fix(tmp_path, text, message):
     with pytest.raises(NightroundError, match=message):
         read(tmp_path, text)
+
+
+def test_keywords_replace_a_files_keys_and_their_paths_start_from_the_working_folder(tmp_path):
+    read(tmp_path, LEAST)
+    recipe = read_recipe(tmp_path / "recipe.toml", reference="other.npz", verifiers=["v.onnx"], tolerance=0.1)
+    assert (recipe.train, recipe.tolerances) == (tmp_path / "t.npz", {"error": 0.1})
+    assert (recipe.reference, recipe.verifiers[0].path) == (Path.cwd() / "other.npz", Path.cwd() / "v.onnx")

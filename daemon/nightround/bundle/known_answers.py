@@ -18,6 +18,7 @@ from nightround.stats.arrays import Array, Floats, Ints
 
 QUESTIONS = 2
 SAMPLED_VALUES = 1_000_000
+AGREEING = 0.999  # of an answer's values: all, but for a mask, where rounding flips a pixel here and there
 FEWEST_RECORDS = 100  # the quartiles of each row of one picture would be its outline
 
 
@@ -92,7 +93,7 @@ def wrong_models(bundle: Bundle, ensemble: Ensemble | None = None) -> list[str]:
     now = _answers(ensemble or Ensemble(manifest, bundle.read), known.patterns, manifest.inputs)
     margins = bundle.statistics.scales.mismatch_margins
     same = [
-        np.isclose(answer, expected, rtol=0, atol=margin, equal_nan=True).all(axis=(1, 2))
+        np.isclose(answer, expected, rtol=0, atol=margin, equal_nan=True).mean(axis=2).min(axis=1) > AGREEING
         for answer, expected, margin in zip(now, known.answers, margins, strict=True)
     ]
     return [

@@ -13,7 +13,7 @@ from nightround.bundle.inputs import InputSpec
 from nightround.bundle.specs import Columns, ModelSpec, OutputSpec, Spec
 from nightround.errors import NightroundError
 from nightround.stats.tally import SMALLEST_POOL
-from nightround.vocabulary import AlarmName, MeasureKind
+from nightround.vocabulary import MeasureKind
 
 FORMAT = 2
 MANIFEST = "manifest.json"
@@ -55,7 +55,7 @@ class Manifest(Spec):
     pool: int = Field(ge=SMALLEST_POOL)
     sessions_between_false_alarms: int
     divergence_limit: float | None
-    advice: dict[AlarmName, Advice]
+    advice: dict[str, Advice]
     sudo: SudoSpec | None
     files: dict[str, str] = Field({})
     """The SHA-256 of every other file."""

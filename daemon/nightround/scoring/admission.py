@@ -122,28 +122,30 @@ def _coded(given: object, known: categories.Categories) -> Array:
 
 
 def _outputs(given: Values, manifest: Manifest) -> list[Floats]:
-    sources = manifest.certified.outputs
-    one_tensor = len({source.tensor for source in sources.values()}) == 1
-    return [
-        canonical(
-            _output(given, sources[spec.name], spec, one_tensor).reshape(1, -1), sources[spec.name], spec
-        )[0]
-        for spec in manifest.outputs
-    ]
+    sources, predictions = manifest.certified.outputs, []
+    for spec in manifest.outputs:
+        source = sources[spec.name]
+        found: object = given
+        if isinstance(given, dict) and spec.name in given:
+            found = given[spec.name]
+        elif isinstance(given, dict) and source.tensor in given:
+            found = given[source.tensor]
+        elif any(other.tensor != source.tensor for other in sources.values()):
+            raise LookupError("outputs from several tensors are needed by name")
+        raw = _output(found, source, spec)
+        if found is given and len(sources) > 1 and raw.size <= len(source.part):
+            raise ValueError("a part of the tensor that feeds several outputs")
+        predictions.append(canonical(raw.reshape(1, -1), source, spec)[0])
+    return predictions
 
 
-def _output(given: Values, source: OutputSource, spec: OutputSpec, one_tensor: bool) -> Array:
-    found: object = given
-    by_name = isinstance(given, dict) and spec.name in given
-    if isinstance(given, dict) and (by_name or source.tensor in given):
-        found = given[spec.name if by_name else source.tensor]
-    elif not one_tensor:
-        raise LookupError("outputs from several tensors are needed by name")
+def _output(found: object, source: OutputSource, spec: OutputSpec) -> Array:
     if isinstance(found, dict) and len(found) > 1:
         by_class = {column: found[key] for key, column in spec.task.class_indices(found).items()}
         return _numbers([by_class[column] for column in np.argsort(source.columns or range(spec.width))])
-    array = np.asarray(next(iter(found.values())) if isinstance(found, dict) else found)
-    return array if source.decisions else _numbers(array)
+    if isinstance(found, dict):
+        (found,) = found.values()
+    return np.asarray(found) if source.decisions else _numbers(found)
 
 
 def _numbers(given: object) -> Array:

@@ -10,7 +10,7 @@ from nightround.bundle.specs import OutputSource, OutputSpec
 from nightround.stats.arrays import Array
 
 
-def made_up_record(bundle: Bundle) -> tuple[dict[str, Array], dict[str, object]]:
+def made_up_record(bundle: Bundle) -> tuple[dict[str, Array], dict[str, Array]]:
     """Inputs, and the certified model's raw outputs for them. A closed model's only have the right form."""
     manifest, spec = bundle.manifest, bundle.manifest.certified
     block = records.take(known_answers.question(bundle), slice(1))
@@ -21,8 +21,9 @@ def made_up_record(bundle: Bundle) -> tuple[dict[str, Array], dict[str, object]]
         return inputs, {out.name: _any_output(out, spec.outputs[out.name]) for out in manifest.outputs}
     model = runtime.open_session(bundle.read(spec.file))
     dtypes = {node.name: runtime.numpy_dtype(node.type) for node in model.get_inputs()}
-    tensors = sorted({source.tensor for source in spec.outputs.values()})
-    return inputs, dict(zip(tensors, model.run(tensors, runtime.feed(block, spec, dtypes)), strict=True))
+    keys = {source.tensor: source.keys for source in spec.outputs.values()}
+    returned = model.run(list(keys), runtime.feed(block, spec, dtypes))
+    return inputs, {name: runtime.as_array(raw, keys[name]) for name, raw in zip(keys, returned, strict=True)}
 
 
 def _any_output(spec: OutputSpec, source: OutputSource) -> Array:

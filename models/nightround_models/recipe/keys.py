@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
+from nightround.alarms import ALARMS
 from nightround.tasks import TASKS
 from nightround.tasks.names import plain
-from nightround.vocabulary import AlarmName
 from nightround_models.recipe.values import (
     LONGEST_NAME,
     Advice,
@@ -147,7 +147,7 @@ class Recipe(OutputKeys, InputKeys):
     divergence_limit: float | None = Field(None, gt=1)
     pool: int = Field(11, ge=11, le=10_000)
     sessions_between_false_alarms: int = Field(10_000, ge=100, le=10**9)
-    alarms: dict[AlarmName, AlarmKeys] = {}
+    alarms: dict[str, AlarmKeys] = {}
     seed: int = Field(0, ge=0, lt=2**32)
     training: TrainingKeys = TrainingKeys()
     generalize: Names = ()
@@ -189,6 +189,8 @@ class Recipe(OutputKeys, InputKeys):
         outputs = self.output_keys
         for name, keys in outputs.items():
             yield from (f"{problem} {self.place_of(name)}" for problem in _output_problems(keys))
+        if unknown := [name for name in self.alarms if name not in ALARMS]:
+            yield f"There is no alarm {unknown[0]!r}. Use one of: {', '.join(ALARMS.by_name)}"
         if self.train and self.train_share:
             yield "`train_share` stands in for `train`. Remove one of them"
         trains = self.train or self.train_share
