@@ -9,6 +9,7 @@ import numpy as np
 from nightround.bundle.inputs import InputSpec
 from nightround.bundle.specs import OutputSource, OutputSpec
 from nightround.errors import NightroundError
+from nightround.metrics import METRICS, Error
 from nightround.stats.arrays import Array
 from nightround.tasks import TASKS
 from nightround.tasks.names import match_names, plain
@@ -16,7 +17,7 @@ from nightround_models.intake.files import listed
 from nightround_models.intake.masks import mask_layout
 from nightround_models.intake.probe import Probe
 from nightround_models.intake.sources import find_tensor, locate_columns, locate_masks, numbered
-from nightround_models.recipe.keys import ERROR, OutputKeys, tolerance_key
+from nightround_models.recipe.keys import OutputKeys, tolerance_key
 from nightround_models.recipe.values import PerPart
 
 USUAL_TOLERANCE = 0.05  # of an error that is a share
@@ -94,11 +95,15 @@ def _decided_classes(answers: Array, truth: Array | None) -> tuple[str, ...]:
 
 def _with_limits(spec: OutputSpec, keys: OutputKeys, place: str) -> OutputSpec:
     """Its thresholds and tolerances."""
+    if unsuited := [metric for metric in keys.tolerances if not METRICS[metric].suits(spec.task)]:
+        raise NightroundError(
+            f"A {spec.kind} has no {unsuited[0]}. Remove `{tolerance_key(unsuited[0])}` {place}."
+        )
     tolerances = {
         metric: _per_part(value, tolerance_key(metric), spec, 0.0, place)
         for metric, value in keys.tolerances.items()
     }
-    of_error = [value for value in tolerances.get(ERROR, ()) if value]
+    of_error = [value for value in tolerances.get(Error.name, ()) if value]
     thresholds = () if keys.threshold is None else _per_part(keys.threshold, "threshold", spec, 0.5, place)
     return spec.model_copy(
         update={
@@ -178,7 +183,7 @@ def _positive(spec: OutputSpec, keys: OutputKeys, place: str) -> int:
         return found[keys.positive]
     if (evident := evident_positive(spec.classes)) is not None:
         return evident
-    if keys.threshold or set(keys.tolerances) - {ERROR}:
+    if keys.threshold or set(keys.tolerances) - {Error.name}:
         raise NightroundError(
             "A threshold, and a metric such as sensitivity, refer to one class. "
             f"Set `positive` to one of {listed(spec.classes)} {place}."

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from nightround.alarms import ALARMS
+from nightround.metrics import METRICS, Error
 from nightround.tasks import TASKS
 from nightround.tasks.names import plain
 from nightround_models.recipe.values import (
@@ -28,7 +29,6 @@ from nightround_models.recipe.values import (
     one_line,
 )
 
-ERROR = "error"
 ONLY_OUTPUT = "output"  # the name of an output that has no table of its own
 MOST_GROUPS = 32
 
@@ -206,12 +206,12 @@ class Recipe(OutputKeys, InputKeys):
 
 
 def tolerance_key(metric: str) -> str:
-    return "tolerance" if metric == ERROR else f"{metric}_tolerance"
+    return "tolerance" if metric == Error.name else f"{metric}_tolerance"
 
 
 def tolerance_keys() -> dict[str, str]:
     """The metric of each key."""
-    return {tolerance_key(name): name for name in (ERROR, "sensitivity", "specificity")}
+    return {tolerance_key(name): name for name in METRICS.by_name}
 
 
 def _output_problems(keys: OutputKeys) -> Iterator[str]:
