@@ -10,7 +10,7 @@ import click
 
 from nightround.errors import NightroundError, missing_extra
 
-DEVICE_COMMANDS = ("acknowledge", "audit", "decode", "demo", "doctor", "outcomes", "run", "status")
+DEVICE_COMMANDS = ("acknowledge", "audit", "decode", "demo", "doctor", "history", "outcomes", "run", "status")
 PLUGIN_GROUP = "nightround.commands"
 
 

@@ -3,7 +3,6 @@
 import os
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from nightround.bundle.load import Bundle
 from nightround.errors import NightroundError
@@ -16,7 +15,7 @@ from nightround_models.results import file_of, plot_path
 
 def replay(
     bundle: str | os.PathLike[str],
-    data: Any,
+    data: intake.Data,
     *,
     outcomes: bool = False,
     plot: bool | str | os.PathLike[str] | None = None,
@@ -28,10 +27,9 @@ def replay(
     """
     picture = None if plot is None or isinstance(plot, bool) else plot_path(plot)
     scorer = Scorer(Bundle.load(Path(bundle)))
-    manifest = scorer.bundle.manifest
 
     def run(labelled: bool | None) -> Replayed:
-        chunks = [intake.read_dataset(data, manifest.inputs, manifest.outputs, manifest.columns, labelled)]
+        chunks = intake.DataReader.of(scorer.bundle.manifest).chunks(data, labelled)
         return replace(replay_chunks(scorer, chunks, outcomes, timeline=bool(plot)), file=file_of(data))
 
     try:

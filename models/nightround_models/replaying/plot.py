@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter, StrMethodFormatter
 
+from nightround.engine.figures import first_error
 from nightround.vocabulary import Level
-from nightround_models.replaying.timeline import first_error
 
 if TYPE_CHECKING:
     from nightround_models.replaying.result import Replayed
@@ -32,7 +32,7 @@ def draw(result: "Replayed", title: str, figure: Figure) -> None:
         return
 
     session, estimate, low, high, truth = np.array(result.timeline, float).T
-    error = first_error(recent)
+    error = first_error(recent.estimates)
     axes.plot(session, estimate, color=BLUE, linewidth=2, label="Estimated without labels")
     axes.fill_between(session, low, high, color=BLUE, alpha=0.15, linewidth=0, label="90% interval")
     if not np.isnan(truth).all():

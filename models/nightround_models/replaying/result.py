@@ -4,12 +4,15 @@ import textwrap
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from nightround.engine.engine import ClosedPool, Engine
-from nightround.engine.figures import Estimate
-from nightround.engine.summary import RaisedAlarm, Recent, Summary
+from nightround.causes import CAUSE_IN_WORDS
+from nightround.engine.conditions import unmet
+from nightround.engine.engine import ClosedPool, Engine, News
+from nightround.engine.figures import Estimate, first_error
+from nightround.engine.summary import Recent, Summary
 from nightround.errors import NightroundError
-from nightround.report import metric_rows, screen, wording
-from nightround_models.replaying.timeline import TimelinePoint, first_error
+from nightround.raised_alarm import RaisedAlarm
+from nightround.report import metric_rows, screen
+from nightround_models.replaying.timeline import TimelinePoint
 from nightround_models.results import PlottedResult
 
 if TYPE_CHECKING:
@@ -23,6 +26,7 @@ JSON_FIELDS = (
     "estimated_error",
     "estimated_error_interval",
     "level",
+    "reason",
     "alarms",
     "suspect",
     "direction",
@@ -41,15 +45,22 @@ class Replayed(PlottedResult):
     """As the device would have it after the last session."""
     whole: Recent | None
     """The same figures over all verified sessions, where the summary has only the latest pools."""
-    pools: list[ClosedPool]
-    """The latest ones."""
+    news: News
     engine: Engine
-    raised: list[RaisedAlarm]
-    """In order, and again where an alarm grew graver."""
     timeline: list[TimelinePoint] | None
     """Recorded only for a plot."""
     notes: list[str]
     file: str | None = None
+
+    @property
+    def raised(self) -> list[RaisedAlarm]:
+        """In order, and again where an alarm grew graver."""
+        return self.news.alarms
+
+    @property
+    def pools(self) -> list[ClosedPool]:
+        """Of a long replay, only the latest."""
+        return self.news.pools
 
     @property
     def sessions(self) -> int:
@@ -62,6 +73,11 @@ class Replayed(PlottedResult):
     @property
     def level(self) -> str:
         return str(self.summary.level(running=True))
+
+    @property
+    def reason(self) -> str | None:
+        """What would keep the level from OK even without an alarm."""
+        return self.summary.reason(running=True)
 
     @property
     def alarms(self) -> dict[str, int]:
@@ -118,14 +134,14 @@ class Replayed(PlottedResult):
         lines = [self._title]
         if self.whole:
             lines += [row for rows in screen.figure_rows(self.whole, "whole file") for row in rows]
+            lines += screen.diagnostic_rows(self.whole)
         if summary.calibration:
             lines += [row for rows in metric_rows.calibration_rows(summary.calibration) for row in rows]
-        raised, dropped = [alarm.name for alarm in summary.alarms], summary.sessions.dropped_by_cause
-        notes = [f"{count} dropped: {wording.CAUSES[cause]}." for cause, count in dropped.items()]
-        notes += [
-            f"{alarm.name} at session {alarm.session}: {wording.finding(alarm, raised)}"
-            for alarm in summary.alarms
-        ]
+        dropped = summary.sessions.dropped_by_cause
+        notes = [f"{count} dropped: {CAUSE_IN_WORDS[cause]}." for cause, count in dropped.items()]
+        notes += [f"{alarm.name} at session {alarm.session}: {alarm.finding}" for alarm in summary.alarms]
+        if not summary.alarms and (condition := unmet(summary, running=True)):
+            notes.append(f"After the last session: {condition.why}")
         notes += self.notes
         lines += [textwrap.fill(note, 100, initial_indent="  ", subsequent_indent="    ") for note in notes]
         return "\n".join(lines) + "\n"
@@ -143,4 +159,4 @@ class Replayed(PlottedResult):
 
     @property
     def _error(self) -> Estimate | None:
-        return first_error(self.whole) if self.whole else None
+        return first_error(self.whole.estimates) if self.whole else None

@@ -1,46 +1,47 @@
 """Drives the device's engine over the maker's own data."""
 
-from collections import deque
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
-from nightround.bundle import records
 from nightround.bundle.load import Bundle
 from nightround.bundle.manifest import Manifest
 from nightround.engine import summarise
-from nightround.engine.engine import ClosedPool, Engine
-from nightround.engine.summary import RaisedAlarm, Recent
+from nightround.engine.engine import Engine, News
+from nightround.engine.summary import Recent
 from nightround.scoring.admission import NO_GROUP, group_index
 from nightround.scoring.scored import CAUSES, VERIFIED, Scored
 from nightround.scoring.scorer import Scorer
-from nightround.stats.arrays import Floats, Ints
+from nightround.stats.arrays import Ints
 from nightround.vocabulary import Cause
 from nightround_client.sampling import MAX_SAMPLED_RECORDS, MAX_SAMPLED_VALUES, sample_records
 from nightround_models import progress
 from nightround_models.dataset import Dataset
-from nightround_models.outcome_sender import OutcomeSender
 from nightround_models.replaying.order import SortCheck
+from nightround_models.replaying.outcomes import OutcomeQueue
 from nightround_models.replaying.result import Replayed
 from nightround_models.replaying.timeline import Timeline
 
 RECORDS_AT_A_TIME = 8192
 BYTES_AT_A_TIME = 64 << 20
-POOLS_KEPT = 1000
+BATCHES_KEPT = 32  # of sealed pools, so that memory does not grow with the data
 
 
 def replay_chunks(
     scorer: Scorer, chunks: Iterable[Dataset], outcomes: bool = False, timeline: bool = False
 ) -> Replayed:
     """From a fresh state. With `outcomes`, each pool's worth of labels arrives as soon as it is complete."""
-    run, order = _Run(scorer.bundle), SortCheck(scorer.bundle.manifest)
-    line = Timeline(scorer.bundle.manifest.pool) if timeline else None
+    manifest = scorer.bundle.manifest
+    run, order = _Run(scorer.bundle, outcomes, timeline), SortCheck(manifest)
     with progress.bar("Replaying", unit="sessions") as done:
         for data in chunks:
             order.add(data)
-            for count in _feed(run, scorer, data, outcomes, line):
-                done.update(count)
-    return run.result(order.notes(), line)
+            for block in run.blocks(_as_sent(data, manifest, run.sessions)):
+                run.score(scorer, block)
+                done.update(block.sessions)
+    return run.result(order.notes())
 
 
 def replay_dataset(scorer: Scorer, data: Dataset, outcomes: bool = False) -> Replayed:
@@ -65,69 +66,69 @@ def session_groups(scorer: Scorer, data: Dataset, first_rows: Ints) -> tuple[Int
 
 
 class _Run:
-    def __init__(self, bundle: Bundle) -> None:
-        self.engine = Engine(bundle, seed=0)
+    def __init__(self, bundle: Bundle, outcomes: bool = False, timeline: bool = False) -> None:
         self.sessions = 0
-        self._raised: list[RaisedAlarm] = []
-        self._pools: deque[ClosedPool] = deque(maxlen=POOLS_KEPT)
+        self._engine, self._manifest = Engine(bundle, seed=0), bundle.manifest
+        self._queue = OutcomeQueue(bundle.manifest) if outcomes else None
+        self._timeline = Timeline(bundle.manifest.pool) if timeline else None
+        self._news = News()
+
+    def blocks(self, data: Dataset) -> Iterator[Dataset]:
+        """Whole sessions, as many at a time as memory, the outcomes and the timeline allow."""
+        sessions, record_bytes = (
+            data.sessions,
+            sum(np.asarray(column[0]).nbytes for column in data.inputs.values()),
+        )
+        step = max(1, min(RECORDS_AT_A_TIME, BYTES_AT_A_TIME // record_bytes) * sessions // len(data))
+        if self._queue:
+            step = self._manifest.pool
+        elif self._timeline:
+            step = self._timeline.spacing(self.sessions + sessions)
+        firsts = [0, *range(step - self.sessions % step, sessions, step), sessions]
+        for start, stop in pairwise(np.searchsorted(data.session, firsts).tolist()):
+            yield data[start:stop]
+
+    def score(self, scorer: Scorer, block: Dataset) -> None:
+        outputs = self._manifest.outputs
+        group, fate = session_groups(scorer, block, np.flatnonzero(np.diff(block.session, prepend=-1)))
+        reported = [block.answers[output.name] for output in outputs] if block.answers else None
+        self.add(scored := scorer.score(block.inputs, block.session, group, fate, reported))
+        if (self._queue or self._timeline) and block.labels and scored.verified.any():
+            known = block[scored.verified[block.session]]
+            if scorer.ensemble.certified and not known.answers:
+                known = replace(known, answers=scorer.ensemble.certified(known.inputs))
+            for batch in self._queue.add(known, group[scored.verified]) if self._queue else ():
+                self._engine.add_outcomes(batch)
+            if self._timeline:
+                self._timeline.add_truth(known, outputs[0])
+        if self._timeline:
+            self._timeline.mark(self.sessions, self._engine)
 
     def add(self, scored: Scored) -> None:
         self.sessions += len(scored)
-        self.engine.receive(len(scored))
-        self.engine.add(scored)
+        self._engine.receive(len(scored))
+        self._engine.add(scored)
         self._take_news()
 
-    def result(self, notes: Iterable[str] = (), timeline: Timeline | None = None) -> Replayed:
+    def result(self, notes: Iterable[str] = ()) -> Replayed:
+        for batch in self._queue.rest() if self._queue else ():
+            self._engine.add_outcomes(batch)
         self._take_news()
-        summary = self.engine.summary()
+        summary, points = self._engine.summary(), self._timeline.points if self._timeline else None
         return Replayed(
-            summary,
-            self._whole(),
-            list(self._pools),
-            self.engine,
-            self._raised,
-            timeline=timeline.points if timeline else None,
-            notes=list(notes) if summary.alarms else [],
+            summary, self._whole(), self._news, self._engine, points, [*notes] if summary.alarms else []
         )
 
     def _take_news(self) -> None:
-        news = self.engine.take_news()
-        self._raised += news.alarms
-        self._pools += news.pools
+        news = self._engine.take_news()
+        self._news = News(self._news.alarms + news.alarms, (self._news.sealed + news.sealed)[-BATCHES_KEPT:])
 
     def _whole(self) -> Recent | None:
-        everyone, *groups = self.engine.cohorts
-        if not self.engine.counts.verified:
+        everyone, *groups = self._engine.cohorts
+        if not self._engine.counts.verified:
             return None
         subgroups = [(group, group.everything()) for group in groups if group.pools]
-        return summarise.figures(everyone.everything(), subgroups, everyone, self.engine.bundle)
-
-
-def _feed(run: _Run, scorer: Scorer, data: Dataset, outcomes: bool, line: Timeline | None) -> Iterator[int]:
-    """Yields the number of sessions in each block as it is done."""
-    manifest = scorer.bundle.manifest
-    data = _as_sent(data, manifest, run.sessions)
-    starts = np.searchsorted(data.session, np.arange(data.sessions + 1))
-    group, fate = session_groups(scorer, data, starts[:-1])
-    sender = OutcomeSender(scorer, data, starts, group) if outcomes else None
-    record_bytes = sum(column[0].nbytes for column in data.inputs.values())
-    step = max(1, min(RECORDS_AT_A_TIME, BYTES_AT_A_TIME // record_bytes) * data.sessions // len(data))
-    step = manifest.pool if sender else line.spacing(run.sessions + data.sessions) if line else step
-
-    for first in range(0, len(group), step):
-        last = min(first + step, len(group))
-        rows = slice(starts[first], starts[last])
-        inputs, session = records.take(data.inputs, rows), data.session[rows] - first
-        run.add(scored := scorer.score(inputs, session, group[first:last], fate[first:last]))
-        if sender:
-            for batch in sender.batches(first + np.flatnonzero(scored.verified), final=last == len(group)):
-                run.engine.add_outcomes(batch)
-        if line:
-            verified = rows.start + np.flatnonzero(scored.verified[session])
-            if data.labels and len(verified):
-                line.add_truth(_true_losses(scorer, data[verified]))
-            line.mark(run.sessions, run.engine.summary().recent)
-        yield last - first
+        return summarise.figures(everyone.everything(), subgroups, everyone, self._engine.bundle)
 
 
 def _as_sent(data: Dataset, manifest: Manifest, earlier_sessions: int) -> Dataset:
@@ -138,7 +139,7 @@ def _as_sent(data: Dataset, manifest: Manifest, earlier_sessions: int) -> Datase
         return data
     values = np.full(len(data), sum(output.width for output in manifest.outputs))
     for column in data.inputs.values():
-        values += [record.size for record in column] if column.dtype == object else column[0].size
+        values += list(map(np.size, column)) if column.dtype == object else np.size(column[0])
     counts = np.bincount(data.session)
     long = (counts > MAX_SAMPLED_RECORDS) | (np.bincount(data.session, values) > MAX_SAMPLED_VALUES)
     sent = ~long[data.session]
@@ -146,10 +147,3 @@ def _as_sent(data: Dataset, manifest: Manifest, earlier_sessions: int) -> Datase
         rows = np.flatnonzero(data.session == number)
         sent[rows[sample_records(values[rows].tolist(), seed=earlier_sessions + number)]] = True
     return data[np.flatnonzero(sent)] if long.any() else data
-
-
-def _true_losses(scorer: Scorer, data: Dataset) -> Floats:
-    """Of the first output, for each session."""
-    output = scorer.bundle.manifest.outputs[0]
-    losses = output.task.loss(scorer.ensemble.certified(data.inputs)[output.name], data.labels[output.name])
-    return np.asarray(np.bincount(data.session, losses) / np.bincount(data.session))

@@ -5,13 +5,16 @@ from itertools import islice
 from statistics import fmean
 from typing import NamedTuple
 
-from nightround.engine.figures import Estimate
-from nightround.engine.summary import Recent
-from nightround.stats.arrays import Floats
+import numpy as np
+
+from nightround.bundle.specs import OutputSpec
+from nightround.engine.engine import Engine
+from nightround.engine.figures import first_error
+from nightround_models.dataset import Dataset
 
 POINTS = 200
 WIDEST_SPACING = 8192
-LONGEST_WINDOW = 200_000  # sessions; more than the recent pools of any recipe hold
+LONGEST_WINDOW = 400_000  # sessions; more than the recent pools of any recipe hold
 
 
 class TimelinePoint(NamedTuple):
@@ -26,24 +29,23 @@ class TimelinePoint(NamedTuple):
 class Timeline:
     def __init__(self, pool: int) -> None:
         self.points: list[TimelinePoint] = []
-        self._pool = pool
+        self._pool = self._next = pool
         self._losses: deque[float] = deque(maxlen=LONGEST_WINDOW)
+        """The true loss of each verified session, the latest first."""
 
     def spacing(self, sessions: int) -> int:
         """Between points, in data of this many sessions so far."""
         return self._pool * max(1, min(sessions // POINTS, WIDEST_SPACING) // self._pool)
 
-    def add_truth(self, losses: Floats) -> None:
-        self._losses.extendleft(losses.tolist())
+    def add_truth(self, data: Dataset, output: OutputSpec) -> None:
+        losses = output.task.loss(data.answers[output.name], data.labels[output.name])
+        self._losses.extendleft((np.bincount(data.session, losses) / np.bincount(data.session)).tolist())
 
-    def mark(self, session: int, recent: Recent | None) -> None:
-        if recent:
-            error, truth = first_error(recent), list(islice(self._losses, recent.sessions))
+    def mark(self, session: int, engine: Engine) -> None:
+        if session >= self._next and (recent := engine.summary().recent):
+            self._next = session + self.spacing(session)
+            error, unsealed = first_error(recent.estimates), engine.everyone.unsealed
+            truth = list(islice(self._losses, unsealed, unsealed + recent.sessions))
             self.points.append(
                 TimelinePoint(session, error.value, error.low, error.high, fmean(truth) if truth else None)
             )
-
-
-def first_error(figures: Recent) -> Estimate:
-    """A bundle's first metric is its first output's error."""
-    return min(figures.estimates, key=lambda each: each.index)

@@ -44,7 +44,11 @@ class SudoResult(SudoStudy, PlottedResult):
 
 
 def sudo(
-    bundle: str | os.PathLike[str], data: Any, *, plot: str | os.PathLike[str] | None = None, **settings: Any
+    bundle: str | os.PathLike[str],
+    data: intake.Data,
+    *,
+    plot: str | os.PathLike[str] | None = None,
+    **settings: Any,
 ) -> SudoResult:
     """Show, without labels, which ranges of the model's probability hold a mixture of classes.
 
@@ -58,9 +62,10 @@ def sudo(
         raise NightroundError(problem) from None
     picture = plot_path(plot) if plot else None
     loaded = Bundle.load(Path(bundle))
-    manifest, output = loaded.manifest, watched_output(loaded)
-    dataset = intake.read_dataset(data, manifest.inputs, manifest.outputs, manifest.columns, labelled=False)
-    field = examine(Scorer(loaded), [dataset], output)
+    output = watched_output(loaded)
+    field = examine(
+        Scorer(loaded), intake.DataReader.of(loaded.manifest).chunks(data, labelled=False), output
+    )
     try:
         found = study(loaded, field, chosen)
     except ValueError as reason:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nightround.bundle import records
 from nightround.bundle.channels import channel_statistics
 from nightround.errors import NightroundError
 from nightround.scoring.scorer import Scorer
@@ -43,7 +42,7 @@ def examine(scorer: Scorer, chunks: Iterable[Dataset], output: int) -> FieldReco
             group = np.array([groups.setdefault(str(name), len(groups)) for name in names])[index]
         for start in range(0, len(data), RECORDS_AT_A_TIME):
             rows = slice(start, start + RECORDS_AT_A_TIME)
-            features, answers, outside = _examine(scorer, records.take(data.inputs, rows), output)
+            features, answers, outside = _examine(scorer, data[rows], output)
             usable = task.well_formed(answers).all(axis=1)
             left_out += int(np.count_nonzero(~usable))
             block = features.astype(np.float32), answers, outside, sessions + data.session[rows], group[rows]
@@ -59,15 +58,17 @@ def examine(scorer: Scorer, chunks: Iterable[Dataset], output: int) -> FieldReco
     return FieldRecords(features, answers, outside, session, group, list(groups), left_out)
 
 
-def _examine(scorer: Scorer, inputs: records.Inputs, output: int) -> tuple[Floats, Floats, Bools]:
+def _examine(scorer: Scorer, data: Dataset, output: int) -> tuple[Floats, Floats, Bools]:
+    inputs, manifest = data.inputs, scorer.bundle.manifest
+    reported = [data.answers[each.name] for each in manifest.outputs] if data.answers else None
     try:
-        answers = scorer.ensemble.ask(inputs)
+        answers = scorer.ensemble.ask(inputs, reported)
     except Exception as error:  # onnxruntime's errors share no narrower base
         raise NightroundError(
             f"A model fails on this file ({type(error).__name__}). `nightround replay` counts on how many "
             "sessions; take those out."
         ) from None
-    channel_stats = channel_statistics(inputs, scorer.bundle.manifest.inputs)
+    channel_stats = channel_statistics(inputs, manifest.inputs)
     with np.errstate(all="ignore"):
         found = scorer.findings(inputs, answers, answers.certified, channel_stats)
     assert found.features is not None
