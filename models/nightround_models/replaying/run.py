@@ -26,6 +26,7 @@ from nightround_models.replaying.timeline import Timeline
 
 RECORDS_AT_A_TIME = 8192
 BYTES_AT_A_TIME = 64 << 20
+OUTPUT_VALUE_BYTES = 32  # each model gives its own, and masks have many
 BATCHES_KEPT = 32  # of sealed pools, so that memory does not grow with the data
 
 
@@ -79,11 +80,12 @@ class _Run:
             data.sessions,
             sum(np.asarray(column[0]).nbytes for column in data.inputs.values()),
         )
+        record_bytes += OUTPUT_VALUE_BYTES * sum(output.width for output in self._manifest.outputs)
         step = max(1, min(RECORDS_AT_A_TIME, BYTES_AT_A_TIME // record_bytes) * sessions // len(data))
         if self._queue:
             step = self._manifest.pool
         elif self._timeline:
-            step = self._timeline.spacing(self.sessions + sessions)
+            step = min(step, self._timeline.spacing(self.sessions + sessions))
         firsts = [0, *range(step - self.sessions % step, sessions, step), sessions]
         for start, stop in pairwise(np.searchsorted(data.session, firsts).tolist()):
             yield data[start:stop]
