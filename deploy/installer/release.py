@@ -9,6 +9,7 @@ from pathlib import Path
 from . import system
 from .kit import Kit
 
+NICENESS = 10  # the clinical application may be at work
 NOT_KEPT = ("wheels/", "install.sh")
 NEVER_IMPORTED = r"/(tests|f2py|onnxruntime/(quantization|tools|transformers))/"  # so not worth compiling
 
@@ -36,10 +37,10 @@ def remove_all_but_current() -> None:
 def _make_environment(venv: Path, kit: Kit) -> None:
     # Debian's Python comes without ensurepip, but pip can run straight from its wheel.
     system.run(Path(sys.executable).resolve(), "-I", "-m", "venv", "--without-pip", venv)
-    python = ("nice", "env", f"PIP_CONFIG_FILE={os.devnull}", venv / "bin" / "python", "-I")
+    python = ("env", f"PIP_CONFIG_FILE={os.devnull}", venv / "bin" / "python", "-I")
     [pip] = (kit.folder / name / "pip" for name in kit.files if name.startswith("wheels/pip-"))
     offline = ("--no-index", "--no-cache-dir", "--find-links", kit.folder / "wheels")
     exactly = ("--no-deps", "--require-hashes", "--requirement", kit.folder / "requirements.txt")
-    system.run(*python, pip, "--isolated", "install", "--no-compile", *offline, *exactly)
+    system.run(*python, pip, "--isolated", "install", "--no-compile", *offline, *exactly, niceness=NICENESS)
     # The service may not write here, so without this it would compile everything at every start.
-    system.run(*python, "-m", "compileall", "-q", "-x", NEVER_IMPORTED, venv / "lib")
+    system.run(*python, "-m", "compileall", "-q", "-x", NEVER_IMPORTED, venv / "lib", niceness=NICENESS)

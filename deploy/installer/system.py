@@ -54,8 +54,14 @@ def take_charge() -> None:
         signal.signal(number, signal.default_int_handler)
 
 
-def run(*command: str | Path) -> str:
-    result = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+def run(*command: str | Path, niceness: int = 0) -> str:
+    result = subprocess.run(
+        command,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        preexec_fn=lambda: os.nice(niceness),
+    )
     if result.returncode:
         last_words = "\n".join(result.stdout.splitlines()[-8:])
         raise InstallerError(f"`{' '.join(map(str, command))}` failed:\n{last_words}")

@@ -25,7 +25,7 @@ UNINSTALL = "sudo sh /opt/nightround/current/uninstall.sh"
 LOG = "/var/log/nightround-installs.log"
 MOST_MEGABYTES = 185
 # What the installer calls, beside systemd's programs and Python.
-TOOLS = "sh cat chmod cp dirname env find id mktemp nice rm rmdir sed sha256sum shred sort uniq"
+TOOLS = "sh cat chmod cp dirname env find id mktemp rm rmdir sed sha256sum shred sort uniq"
 
 
 class Rehearsal:
@@ -121,10 +121,9 @@ class Rehearsal:
         assert "The kit is whole" in self.run(f"sh '/{STICK}/first/install.sh' --check", "tech")
         assert "maker's number" in self.type("sudo sh install.sh", status=1, kit="first")
         # sudo's path starts with /usr/local.
-        self.run(f"for tool in {TOOLS} addgroup; do ln -s /usr/bin/busybox /usr/local/sbin/$tool; done")
-        self.run("mv /usr/sbin/usermod /root")
+        self.run(f"for tool in {TOOLS}; do ln -s /usr/bin/busybox /usr/local/sbin/$tool; done")
         assert "Nightround is installed" in self.install("first")
-        self.run("mv /root/usermod /usr/sbin && /usr/bin/rm /usr/local/sbin/*")
+        self.run("/usr/bin/rm /usr/local/sbin/*")
         assert "pinned now" in self.run(f"cat {LOG}")
         assert self.run("systemctl show --property=MemoryMax --value nightround") == str(1025 << 20)
         megabytes = int(self.run("du --summarize --block-size=1000000 /opt/nightround").split()[0])

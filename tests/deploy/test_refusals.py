@@ -136,7 +136,7 @@ def test_the_installed_release_runs_no_code_of_a_foreign_kit(root, whole_kit, bu
 def test_what_was_checked_is_what_is_installed_though_the_stick_changes(root, install):
     """The installer asks for systemd's version after its checks, and before it unpacks."""
     root.stand_in("systemctl", "echo changed > /media/kit/card.txt; echo systemd 252")
-    root.stand_in("nice", "cp /opt/nightround/releases/*/card.txt /unpacked.txt; exit 1")
+    root.stand_in("env", "cp /opt/nightround/releases/*/card.txt /unpacked.txt; exit 1")  # which starts pip
     card = (root.kit / "card.txt").read_text()
     root.run(install)
     assert (root.kit / "card.txt").read_text() == "changed\n"
