@@ -11,6 +11,8 @@ from tests.support.daemon import Daemon, megabytes
 
 FRAME = (3, 224, 224)
 FRAMES_IN_AN_HOUR = 30 * 3600
+REPORT_WORKERS_PEAK = """import atexit, resource
+atexit.register(lambda: print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss))"""
 MODELS = {  # by task: the shape of an answer, and the steps to it from `shifted`
     "classification": ("N, 1", "mean = ReduceMean <axes = [1, 2, 3]> (shifted) logit = Flatten (mean)"),
     "segmentation": ("N, 1, 224, 224", "logit = ReduceMean <axes = [1]> (shifted)"),
@@ -26,7 +28,7 @@ def model(task, gain):
 
 
 def growth_in_megabytes(folder, task, dtype, frames):
-    """Of the peak memory of the application, which is this process, and of the worker."""
+    """Of the peak memory of the application, which is this process, and of the worker over one frame."""
     rng = np.random.default_rng(0)
     x = rng.integers(0, 100, (40, *FRAME), np.uint8) + rng.integers(0, 156, (40, 1, 1, 1), np.uint8)
     levels = x.mean(axis={"classification": (1, 2, 3), "segmentation": 1}[task], dtype=np.float32)
@@ -43,19 +45,19 @@ def growth_in_megabytes(folder, task, dtype, frames):
         out=folder / "bundle",
     )
     x = x.astype(dtype)
-    with Daemon(bundle.folder, folder) as daemon:
-        daemon.send(x[:1], answers[:1])
-        daemon.settle(1)
-        processes = ("self", daemon.worker)
-        for process in processes:
-            Path(f"/proc/{process}/clear_refs").write_text("5")  # the peak starts afresh
-        before = [megabytes(process) for process in processes]
-        with daemon.monitor.session() as session:
-            for frame in range(frames):
-                session.record(x[frame % len(x)], answers[frame % len(x)])
-        sessions = daemon.settle(2)["sessions"]
-        assert (sessions["verified"], sessions["dropped"]) == (2, 0)
-        return [megabytes(process, "VmHWM") - start for process, start in zip(processes, before, strict=True)]
+    peaks = []
+    for count in (1, frames):
+        with Daemon(bundle.folder, folder / str(count), prelude=REPORT_WORKERS_PEAK) as daemon:
+            Path("/proc/self/clear_refs").write_text("5")  # this process's peak starts afresh
+            before = megabytes("self")
+            with daemon.monitor.session() as session:
+                for frame in range(count):
+                    session.record(x[frame % len(x)], answers[frame % len(x)])
+            sessions = daemon.settle(1)["sessions"]
+            application = megabytes("self", "VmHWM") - before
+            assert (sessions["verified"], sessions["dropped"], daemon.stop()) == (1, 0, 0)
+            peaks.append(int(daemon.journal.split()[-1]) * 1024 / 1e6)
+    return round(application), round(peaks[1] - peaks[0])
 
 
 if __name__ == "__main__":
