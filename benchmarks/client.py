@@ -15,7 +15,12 @@ import numpy as np
 
 from nightround_client import Monitor, protocol
 
-CASES = {"20 features": (20, 2000), "600 kB": (150_000, 300), "6 MB": (1_500_000, 60), "50 MB": (12_500_000, 20)}
+CASES = {
+    "20 features": (20, 2000),
+    "600 kB": (150_000, 300),
+    "6 MB": (1_500_000, 60),
+    "50 MB": (12_500_000, 20),
+}
 """Floats in a record, and sessions."""
 HERE = Path(__file__).parent
 
@@ -39,7 +44,9 @@ def time_python(path, floats):
 
 def time_c(path, floats):
     program = path.with_name("client")
-    subprocess.run(["cc", "-O2", "-pthread", f"-I{HERE.parent}/client", HERE / "client.c", "-o", program], check=True)
+    subprocess.run(
+        ["cc", "-O2", "-pthread", f"-I{HERE.parent}/client", HERE / "client.c", "-o", program], check=True
+    )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen([program, path, str(floats)], **pipes) as application:
         while True:
@@ -57,7 +64,10 @@ def read_and_erase(daemon):
 
 
 def measure(client, floats, sessions):
-    with tempfile.TemporaryDirectory() as folder, socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as daemon:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as daemon,
+    ):
         daemon.bind(f"{folder}/app.sock")
         daemon.listen()
         seconds = []
@@ -75,7 +85,8 @@ def main():
             times = 1000 * measure(client, floats, sessions)
             copy, record, around = np.median(times[2:], axis=0)
             ratio = f"{record / copy:.1f}" if floats > 1000 else ""
-            print(f"| {language} | {name} | {record:.3f} ms | {ratio} | {times[0, 1]:.2f} ms | {around:.3f} ms |")
+            cells = [f"{record:.3f} ms", ratio, f"{times[0, 1]:.2f} ms", f"{around:.3f} ms"]
+            print(f"| {language} | {name} |", " | ".join(cells), "|")
 
 
 if __name__ == "__main__":

@@ -41,7 +41,7 @@ STROKE_ONLY = ("weak label", "wide noise")
 SETTINGS = [
     (study, shift) for study in STUDIES for shift in SHIFTS if study == "Stroke" or shift not in STROKE_ONLY
 ]
-RULES = {"training-domains": "T", "validation-domain": "V"}
+RULES = ("training-domains", "validation-domain")
 
 
 def measure(study: str, shift: str, folder: Path, jobs: int) -> dict[tuple[str, str], dict]:
@@ -55,12 +55,18 @@ def measure(study: str, shift: str, folder: Path, jobs: int) -> dict[tuple[str, 
     return {(row["algorithm"], row["selection"]): row for row in json.loads(kept.read_text())["results"]}
 
 
-def cell(row: dict, baseline: dict) -> str:
-    """Bold where the gain over ERM, paired by trial, is at least 0.01 and three standard errors."""
-    gains = np.subtract(row["aurocs"], baseline["aurocs"])
+def best_rival(results: dict[tuple[str, str], dict], rule: str) -> str:
+    """Bold where its gain over ERM, paired by trial, is at least 0.01 and three standard errors."""
+    rivals = [row for (name, selection), row in results.items() if selection == rule and name != "ERM"]
+    best = max(rivals, key=lambda row: row["auroc_mean"])
+    gains = np.subtract(best["aurocs"], results["ERM", rule]["aurocs"])
     is_clear = gains.mean() >= max(0.01, 3 * gains.std(ddof=1) / len(gains) ** 0.5)
-    text = f"{row['auroc_mean']:.3f}±{row['auroc_sd']:.2f}".replace("0.", ".")
+    text = f"{cell(best)} {best['algorithm']}"
     return f"**{text}**" if is_clear else text
+
+
+def cell(row: dict) -> str:
+    return f"{row['auroc_mean']:.3f} ± {row['auroc_sd']:.2f}"
 
 
 def main() -> None:
@@ -69,22 +75,15 @@ def main() -> None:
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     arguments = parser.parse_args()
     arguments.folder.mkdir(parents=True, exist_ok=True)
-    lines = []
+    print(
+        "| Data, shift | ERM (T) | Best other (T) | ERM (V) | Best other (V) | Oracle |\n"
+        + "| --- " * 6
+        + "|"
+    )
     for study, shift in SETTINGS:
         results = measure(study, shift, arguments.folder, arguments.jobs)
-        algorithms = list(dict.fromkeys(algorithm for algorithm, _ in results))
-        oracles = " / ".join(
-            f"{results['ERM', name]['auroc_mean']:.3f}"[1:] if ("ERM", name) in results else "-"
-            for name in ("oracle", "oracle-merged")
-        )
-        for rule, letter in RULES.items():
-            erm = results["ERM", rule]
-            cells = [cell(results[algorithm, rule], erm) for algorithm in algorithms]
-            setting, ceiling = (f"{study}, {shift}", oracles) if letter == "T" else ("", "")
-            lines.append([setting, letter, *cells, ceiling, f"{erm['gap_true_positive_rate']:+.2f}"])
-    header = ["Data, shift", "", *algorithms, "Oracles", "TPR gap"]
-    for line in (header, ["---"] * len(header), *lines):
-        print("|", " | ".join(line), "|")
+        cells = [text for rule in RULES for text in (cell(results["ERM", rule]), best_rival(results, rule))]
+        print(f"| {study}, {shift} |", " | ".join(cells), f"| {results['ERM', 'oracle']['auroc_mean']:.3f} |")
 
 
 if __name__ == "__main__":

@@ -522,7 +522,8 @@ static inline void nightround_record(nightround_session *session, const nightrou
                                      uint32_t input_count, const nightround_array *outputs, uint32_t output_count) {
     const uint32_t counts[2] = {input_count, output_count};
     nightround_held_ record = {nightround_draw_(&session->random_), 0, sizeof counts};
-    if (!session->monitor_ || session->loss_ || record.ticket > session->cut_off_ || session->process_ != getpid()) return;
+    if (!session->monitor_ || session->loss_ || record.ticket > session->cut_off_) return;
+    if (session->process_ != getpid()) return;
     nightround_caller_ caller = nightround_save_();
     if (!nightround_weigh_(&record, inputs, input_count) || !nightround_weigh_(&record, outputs, output_count)) {
         nightround_release_(session, NIGHTROUND_UNENCODABLE_);
@@ -542,7 +543,8 @@ static inline void nightround_close(nightround_session *session) {
     nightround_caller_ caller = nightround_save_();
     nightround_enter_(monitor);
     if (nightround_keep_file_(monitor, session->spare_)) monitor->spares_[monitor->spare_count_++] = session->spare_;
-    for (int index = 0; index < monitor->delivery_count_; index++) pinned_bytes += monitor->deliveries_[index].pinned_bytes;
+    for (int index = 0; index < monitor->delivery_count_; index++)
+        pinned_bytes += monitor->deliveries_[index].pinned_bytes;
     if (pinned_bytes > monitor->memory_limit) nightround_release_(session, NIGHTROUND_FULL_);
     if (session->subject_ && !monitor->patients_)
         monitor->patients_ = (nightround_patient_ *)calloc(NIGHTROUND_MAX_SUBJECTS_, sizeof *monitor->patients_);

@@ -1,4 +1,4 @@
-"""One long session of 224 by 224 video through the real daemon: python -m tests.client.video sends an hour."""
+"""An hour of 224 by 224 video in one session, through the real daemon: python -m tests.client.video"""
 
 import tempfile
 from pathlib import Path
@@ -22,7 +22,8 @@ MODELS = {  # by task: the shape of an answer, and the steps to it from `shifted
 def model(task, gain):
     shape, steps = MODELS[task]
     return parser.parse_model(f"""<ir_version: 8, opset_import: ["" : 17]>
-        bright (float[N, 3, 224, 224] x) => (float[{shape}] p) <float gain = {{{gain}}}, float grey = {{128}}> {{
+        bright (float[N, 3, 224, 224] x) => (float[{shape}] p)
+        <float gain = {{{gain}}}, float grey = {{128}}> {{
             centred = Sub (x, grey) shifted = Mul (centred, gain) {steps} p = Sigmoid (logit)
         }}""").SerializeToString()
 

@@ -75,7 +75,9 @@ def test_the_function_takes_data_in_memory_and_gives_what_the_command_gives():
     of_frame = generalize(pd.read_csv("stays.csv"), **vars(SITES), **quick, **columns)
     of_arrays = generalize(dict(np.load("stays.npz")), **vars(SITES), **quick)
     assert not Path("generalization").exists()
+    pd.read_csv("stays.csv").set_index("site").to_parquet("stays.parquet")
     for result, arguments in (
+        (of_frame, "stays.parquet --target died --inputs sex..sbp --group sex"),
         (of_frame, "stays.csv --target died --inputs sex..sbp --group sex"),
         (of_arrays, "stays.npz"),
     ):

@@ -42,8 +42,8 @@ def generalize(file: Path, as_json: bool, **options: Any) -> None:
     """Compare training algorithms at a site that they never saw.
 
     Trains ERM, GroupDRO, IRM, VREx, RVP, IGA, CORAL and MLDG, and reports each one's AUROC at the test
-    site. FILE is an .npz with x, y and site, or a CSV with the columns site and y. Splits keep each
-    `subject` together, and `group` adds the fairness gaps.
+    site. FILE is an .npz with x, y and site, or a CSV or Parquet file with the columns site and y.
+    Splits keep each `subject` together, and `group` adds the fairness gaps.
 
     \b
     Example:

@@ -31,17 +31,28 @@ MOST_CLASSES = 50
 def read_sites(data: Any, columns: ColumnChoice) -> tuple[Dataset, list[str]]:
     """The records, and the names of their inputs."""
     file = file_of(data)
-    if file and Path(file).suffix.lower() != ".npz":
+    suffix = Path(file or "").suffix.lower()
+    if file and suffix not in (".npz", ".parquet"):
         return read_columns(Path(file), columns)
-    if not file and not (isinstance(data, Mapping) and "x" in data):
-        import pandas as pd  # half a second that a file has no need of
-
-        return read_columns(io.BytesIO(pd.DataFrame(data).to_csv(index=False).encode()), columns)
+    if suffix != ".npz" and not (isinstance(data, Mapping) and "x" in data):
+        return read_columns(_as_csv(data), columns)
     if columns != ColumnChoice():
         raise NightroundError(
             "--target, --inputs and --group name columns of a CSV. Leave them out for an .npz."
         )
     return read_plain(data), ["x"]
+
+
+def _as_csv(data: Any) -> io.BytesIO:
+    """So that one reader decides what is a number, a category or an identifier."""
+    import pandas as pd  # half a second that a CSV has no need of
+
+    try:
+        frame = pd.read_parquet(data) if file_of(data) else pd.DataFrame(data)
+    except (OSError, ValueError, TypeError) as error:
+        raise NightroundError(f"{file_of(data) or 'The data'} cannot be read as a table: {error}") from None
+    named_index = any(frame.index.names)
+    return io.BytesIO(frame.to_csv(index=named_index).encode())
 
 
 def prepare(data: Dataset, sites: Sites) -> SiteData:
