@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from nightround.bundle.inputs import InputSpec
-from nightround.scoring.admission import Session, admit, group_index
+from nightround.scoring.admission import ReceivedSession, admit, group_index
 from nightround.scoring.scored import Scored
 from nightround.scoring.scorer import Scorer
 from nightround.vocabulary import Cause
@@ -22,24 +22,25 @@ SAME_RECORD = {
     "probabilities by class": (X, {"1": OUTPUT[1], "0": OUTPUT[0]}),
 }
 BAD_SESSIONS = [
-    (Session(None, []), Cause.EMPTY),
-    (Session("X", [(X, OUTPUT)]), Cause.UNKNOWN_GROUP),
-    (Session(None, [(X[:3], OUTPUT)]), Cause.WRONG_INPUT),
-    (Session(None, [(X.astype(str), OUTPUT)]), Cause.WRONG_INPUT),
-    (Session(None, [({"a": X, "b": X}, OUTPUT)]), Cause.WRONG_INPUT),
-    (Session(None, [(X, OUTPUT), (X * [1, np.nan, 1, 1], OUTPUT)]), Cause.SENSOR_FAULT),
-    (Session(None, [(X * [1, 1, np.inf, 1], OUTPUT)]), Cause.SENSOR_FAULT),
-    (Session(None, [(X.astype(float) * 1e300, OUTPUT)]), Cause.SENSOR_FAULT),
-    (Session(None, [(X, np.array([-0.2, 1.2]))]), Cause.WRONG_OUTPUT),
-    (Session(None, [(X, np.array([np.nan, 0.5]))]), Cause.WRONG_OUTPUT),
-    (Session(None, [(X, np.array([0.2, 0.3, 0.5]))]), Cause.WRONG_OUTPUT),
+    (ReceivedSession(None, []), Cause.EMPTY),
+    (ReceivedSession("X", [(X, OUTPUT)]), Cause.UNKNOWN_GROUP),
+    (ReceivedSession(None, [(X[:3], OUTPUT)]), Cause.WRONG_INPUT),
+    (ReceivedSession(None, [(X.astype(str), OUTPUT)]), Cause.WRONG_INPUT),
+    (ReceivedSession(None, [({"a": X, "b": X}, OUTPUT)]), Cause.WRONG_INPUT),
+    (ReceivedSession(None, [(X, OUTPUT), (X * [1, np.nan, 1, 1], OUTPUT)]), Cause.SENSOR_FAULT),
+    (ReceivedSession(None, [(X * [1, 1, np.inf, 1], OUTPUT)]), Cause.SENSOR_FAULT),
+    (ReceivedSession(None, [(X.astype(float) * 1e300, OUTPUT)]), Cause.SENSOR_FAULT),
+    (ReceivedSession(None, [(X, np.array([-0.2, 1.2]))]), Cause.WRONG_OUTPUT),
+    (ReceivedSession(None, [(X, np.array([np.nan, 0.5]))]), Cause.WRONG_OUTPUT),
+    (ReceivedSession(None, [(X, np.array([0.2, 0.3, 0.5]))]), Cause.WRONG_OUTPUT),
 ]
 
 
 @pytest.mark.parametrize("form", SAME_RECORD)
 def test_each_natural_way_to_send_a_record_scores_the_same(scorer, form):
     plain, other = (
-        scorer.score_sessions([Session(None, [record])]).scores for record in ((X, OUTPUT), SAME_RECORD[form])
+        scorer.score_sessions([ReceivedSession(None, [record])]).scores
+        for record in ((X, OUTPUT), SAME_RECORD[form])
     )
     assert other.risk == pytest.approx(plain.risk, abs=1e-5)
     assert other.channel_stats == pytest.approx(plain.channel_stats)
@@ -47,7 +48,7 @@ def test_each_natural_way_to_send_a_record_scores_the_same(scorer, form):
 
 
 def test_a_group_is_known_in_any_letter_case(scorer):
-    scored = scorer.score_sessions([Session(name, [(X, OUTPUT)]) for name in ("m", " F ", None)])
+    scored = scorer.score_sessions([ReceivedSession(name, [(X, OUTPUT)]) for name in ("m", " F ", None)])
     assert scored.group.tolist() == [1, 0, -1]
 
 
@@ -67,7 +68,7 @@ def test_an_absurd_but_finite_input_leaves_every_sum_bounded(run):
     assert np.abs(pool.tally.sums).max() < 100
 
 
-@pytest.mark.parametrize("sessions", [sessions_of(patients(3)[0]), [Session(None, [])]])
+@pytest.mark.parametrize("sessions", [sessions_of(patients(3)[0]), [ReceivedSession(None, [])]])
 def test_scores_cross_the_process_boundary_unchanged(scorer, sessions):
     scored = scorer.score_sessions(sessions)
     back = Scored.from_bytes(scored.to_bytes())
@@ -88,16 +89,16 @@ def test_scores_cross_the_process_boundary_unchanged(scorer, sessions):
     ],
 )
 def test_a_wrong_form_is_described_without_anything_of_the_patient(scorer, record, complaint):
-    scored = scorer.score_sessions([Session(None, [(X, OUTPUT)]), Session(None, [record])])
+    scored = scorer.score_sessions([ReceivedSession(None, [(X, OUTPUT)]), ReceivedSession(None, [record])])
     assert complaint in Scored.from_bytes(scored.to_bytes()).complaint
     assert "Jane" not in scored.complaint
-    assert not scorer.score_sessions([Session(None, [(X, OUTPUT)])]).complaint
+    assert not scorer.score_sessions([ReceivedSession(None, [(X, OUTPUT)])]).complaint
 
 
 def test_a_complaint_hides_the_length_of_a_recording(scorer):
     walk = InputSpec(name="pose", shape=(None, 17, 3), channel_axis=1)
     manifest = scorer.bundle.manifest.model_copy(update={"inputs": (walk,)})
-    complaint = admit(Session(None, [(np.zeros((123, 17, 2)), OUTPUT)]), manifest).complaint
+    complaint = admit(ReceivedSession(None, [(np.zeros((123, 17, 2)), OUTPUT)]), manifest).complaint
     assert complaint == "Expected as the input 'pose': float32 [any, 17, 3], but got float64 [n, 17, 2]."
 
 
@@ -114,6 +115,8 @@ def test_one_tensor_that_feeds_several_outputs_is_recorded_as_it_came(tmp_path):
     onnx = logistic_model().SerializeToString()
     scorer = Scorer(bare_bundle(tmp_path, onnx, {"x": x, "a": 1 - y, "b": y}, tables, task="regression"))
     forms = [OUTPUT, OUTPUT[np.newaxis], {"probabilities": OUTPUT}, {"b": OUTPUT[1], "a": OUTPUT[0]}]
-    scored = scorer.score_sessions([Session(None, [(X, form)]) for form in [*forms, OUTPUT[:1], OUTPUT[1:]]])
+    scored = scorer.score_sessions(
+        [ReceivedSession(None, [(X, form)]) for form in [*forms, OUTPUT[:1], OUTPUT[1:]]]
+    )
     assert scored.verified.tolist() == [True] * 4 + [False] * 2
     assert not scored.scores.mismatch.any()

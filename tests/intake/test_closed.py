@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 from nightround.errors import NightroundError
-from nightround.scoring.admission import Session
+from nightround.scoring.admission import ReceivedSession
 from nightround.scoring.example import made_up_record
 from nightround.scoring.scorer import Scorer
 from nightround_models import build, intake, replay
@@ -53,7 +53,7 @@ def test_answers_alone_give_the_figures_that_the_model_gives(tmp_path, verifier)
     scorer = Scorer(built.bundle)
     assert scorer.self_test()
     sent = [(x[0], certified_output(x[0])), made_up_record(built.bundle)]
-    assert scorer.score_sessions([Session(None, [record]) for record in sent]).verified.all()
+    assert scorer.score_sessions([ReceivedSession(None, [record]) for record in sent]).verified.all()
 
 
 @pytest.mark.parametrize(
@@ -153,7 +153,7 @@ def test_a_model_with_a_text_input_is_watched_on_the_device(tmp_path, wards):
         for (age, ward), answer in zip(field.to_numpy(), model.predict_proba(field), strict=True)
     ]
     scored = Scorer(built.bundle).score_sessions(
-        [Session(None, [each]) for each in [*sent, made_up_record(built.bundle)]]
+        [ReceivedSession(None, [each]) for each in [*sent, made_up_record(built.bundle)]]
     )
     assert scored.verified.all()
     assert not scored.scores.mismatch.any()

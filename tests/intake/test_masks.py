@@ -5,7 +5,7 @@ import pytest
 from sklearn.metrics import f1_score
 
 from nightround.errors import NightroundError
-from nightround.scoring.admission import Session
+from nightround.scoring.admission import ReceivedSession
 from nightround.scoring.example import made_up_record
 from nightround.scoring.scorer import Scorer
 from nightround_models import build, init, intake, replay
@@ -106,7 +106,7 @@ def test_a_bundle_of_masks_is_verified_on_the_device_and_holds_no_mask(office):
     scorer = Scorer(built.bundle)
     assert scorer.self_test()
     scored = scorer.score_sessions(
-        [Session(None, [record]) for record in [*sent, made_up_record(built.bundle)]]
+        [ReceivedSession(None, [record]) for record in [*sent, made_up_record(built.bundle)]]
     )
     assert scored.scores.mismatch.tolist() == [0, 0, 1, 0]
-    assert len(scorer.score_sessions([Session(None, sent[:1])]).to_bytes()) < logits.nbytes
+    assert len(scorer.score_sessions([ReceivedSession(None, sent[:1])]).to_bytes()) < logits.nbytes

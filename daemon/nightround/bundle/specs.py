@@ -32,11 +32,11 @@ class OutputSpec(Spec):
     mask_shape: tuple[int, ...] = ()
     background: bool = False
     tolerance: float = Field(gt=0)
-    """Of the error: the mean where each part has its own, and the loosest other where the recipe has none."""
+    """Of the error: the mean where each part has its own, and a usual one where the recipe has none."""
     tolerances: dict[str, tuple[float, ...]] = {}
     """All that the recipe gives, by metric: one for the output, or one for each label or structure."""
-    sensitivity_tolerance: float | None = Field(None, gt=0, lt=1)
-    specificity_tolerance: float | None = Field(None, gt=0, lt=1)
+    sensitivity_tolerance: float | None = None
+    specificity_tolerance: float | None = None
 
     @property
     def task(self) -> Task:

@@ -25,11 +25,14 @@ WRONG_FORM = (
 )  # caught without a look at the text, which could quote a value
 
 
-class Session(NamedTuple):
+class ReceivedSession(NamedTuple):
     """As received: pairs of input and output, each an array or arrays by name."""
 
     group: str | None
     records: Sequence[tuple[Values, Values]]
+
+
+Session = ReceivedSession
 
 
 class Admitted(NamedTuple):
@@ -46,7 +49,7 @@ class Refused(NamedTuple):
     """What was expected and what came. It holds nothing of the patient."""
 
 
-def admit(session: Session, manifest: Manifest) -> Admitted | Refused:
+def admit(session: ReceivedSession, manifest: Manifest) -> Admitted | Refused:
     if not session.records:
         return Refused(Cause.EMPTY)
     group = group_index(session.group, manifest)
@@ -118,7 +121,7 @@ def _coded(given: object, known: categories.Categories) -> Array:
         categories.encode(np.asarray(value), texts) if texts else float(value)
         for value, texts in zip(array.flat, known, strict=True)
     ]
-    return np.reshape(values, array.shape)
+    return np.array(values).reshape(array.shape)
 
 
 def _outputs(given: Values, manifest: Manifest) -> list[Floats]:

@@ -11,7 +11,7 @@ from nightround.bundle.ensemble import Answers, Ensemble
 from nightround.bundle.load import Bundle
 from nightround.bundle.records import Inputs
 from nightround.scoring import forms
-from nightround.scoring.admission import NO_GROUP, Admitted, Refused, Session, admit
+from nightround.scoring.admission import NO_GROUP, Admitted, ReceivedSession, Refused, admit
 from nightround.scoring.records import Findings, score_records, sudo_values
 from nightround.scoring.scored import CAUSES, NO_CHANNEL, VERIFIED, Scored
 from nightround.stats.arrays import Array, Bools, Floats, Ints
@@ -30,7 +30,7 @@ class Scorer:
     def self_test(self) -> bool:
         return not known_answers.wrong_models(self.bundle, self.ensemble)
 
-    def score_sessions(self, sessions: Sequence[Session]) -> Scored:
+    def score_sessions(self, sessions: Sequence[ReceivedSession]) -> Scored:
         """For sessions as the application sent them. Whatever is wrong with one, the others are scored."""
         verdicts = [admit(session, self._manifest) for session in sessions]
         fate = np.array(

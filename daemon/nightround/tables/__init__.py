@@ -2,6 +2,8 @@
 
 from nightround.tables.csv_file import read_table
 from nightround.tables.numerals import is_missing
-from nightround.tables.table import Table, fold
+from nightround.tables.table import TextTable, fold
 
-__all__ = ["Table", "fold", "is_missing", "read_table"]
+Table = TextTable
+
+__all__ = ["Table", "TextTable", "fold", "is_missing", "read_table"]

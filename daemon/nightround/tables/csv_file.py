@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import IO, cast
 
 from nightround.errors import NightroundError, cannot_read
-from nightround.tables.table import Table, fold
+from nightround.tables.table import TextTable, fold
 
 MAX_BYTES = 512 * 2**20  # unpacked; 100,000 rows of 20 full-precision numbers take 40 MB
 MAX_COLUMNS = 20_000
@@ -30,12 +30,12 @@ def read_table(
     private: bool = False,
     lenient: bool = False,
     max_bytes: int = MAX_BYTES,
-) -> Table:
+) -> TextTable:
     """Reads a UTF-8 table from a path (`.gz` is unpacked, `-` is standard input) or a binary stream.
 
     `wanted` names columns that may be there; they tell the header from a title above it.
     With `private`, no message quotes anything from the file.
-    With `lenient`, short rows are padded, and long ones go to `Table.skipped` instead of stopping the read.
+    With `lenient`, short rows are padded, and long ones go to `TextTable.skipped` instead of stopping the read.
     """
     if isinstance(source, Path | str) and str(source) != "-":
         with opened(Path(source)) as stream:
@@ -134,7 +134,7 @@ def read_body(
     *,
     private: bool = False,
     lenient: bool = False,
-) -> Table:
+) -> TextTable:
     """`data` may be a later part of the file, with `lines_before` lines above it."""
     rows: list[list[str]] = []
     lines, skipped = [], {}
@@ -163,7 +163,7 @@ def read_body(
             raise NightroundError(f"{name}, line {lines[-1]}, the last row: {problem}")
         skipped[lines.pop()] = problem
         rows.pop()
-    return Table(name, names, rows, lines, skipped, header.separator, private)
+    return TextTable(name, names, rows, lines, skipped, header.separator, private)
 
 
 def _ends_in_a_summary(rows: Sequence[Sequence[str]]) -> bool:

@@ -25,7 +25,7 @@ def fold(name: str) -> str:
 
 
 @dataclass(frozen=True, repr=False)
-class Table:
+class TextTable:
     source: str
     header: Sequence[str]
     rows: Sequence[Sequence[str]]

@@ -198,7 +198,7 @@ def activate(scores: Floats, activation: Activation) -> Floats:
     """A softmax runs along the second axis."""
     with np.errstate(all="ignore"):
         if activation == "sigmoid":
-            return 1 / (1 + np.exp(-scores))
+            return np.asarray(1 / (1 + np.exp(-scores)))
         if activation == "softmax":
             odds = np.exp(scores - scores.max(axis=1, keepdims=True))
             return np.asarray(odds / odds.sum(axis=1, keepdims=True))

@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import cache, partial
+from io import FileIO
 from pathlib import Path
 from tokenize import TokenError
 from typing import IO, Any, NamedTuple
@@ -47,7 +48,7 @@ def read_npy(path: Path, in_parts: bool) -> Iterator[Arrays]:
     files = {each.stem: each for each in sorted(path.glob("*.npy"))} if path.is_dir() else {"x": path}
     if not files:
         raise NightroundError(f"{path} is a folder with no .npy file. Name a data file.")
-    openers: dict[str, Opener] = {name: partial(file.open, "rb") for name, file in files.items()}
+    openers: dict[str, Opener] = {name: partial(FileIO, file) for name, file in files.items()}
     yield from _arrays(path, openers, lambda name: _mapped(files[name]), in_parts)
 
 
@@ -144,9 +145,10 @@ def _no_x(names: Mapping[str, object]) -> bool:
 
 @contextmanager
 def _reading(path: Path, name: str = "", errors: tuple[type[Exception], ...] = ()) -> Iterator[None]:
+    unreadable: tuple[type[Exception], ...] = (ValueError, OSError, KeyError, *DAMAGE, *errors)
     try:
         yield
-    except (ValueError, OSError, KeyError, *DAMAGE, *errors) as error:
+    except unreadable as error:
         if isinstance(error, FileNotFoundError | PermissionError | IsADirectoryError):
             raise cannot_read(path, error) from None
         if "Object arrays" in str(error) or "Python objects" in str(error):

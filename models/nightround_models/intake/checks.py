@@ -126,7 +126,7 @@ def label_notes(predictions: Floats, labels: Array, spec: OutputSpec, place: str
     task = spec.task
     if task.probabilities:
         present = np.bincount(labels, minlength=spec.width) > 0 if task.exclusive else labels.any(axis=0)
-        seen = present.reshape(task.parts, -1).any(axis=1)
+        seen = np.ravel(present.reshape(task.parts, -1).any(axis=1))
         if absent := [name for name, found in zip(task.part_names, seen, strict=True) if not found]:
             yield (
                 f"The reference has no case of {listed(absent, 8)}, so the estimate may miss errors on such "

@@ -65,10 +65,11 @@ class DataReader:
             return
         session = self._sessions(data)
         ends = None if session is None else _ends_of_sessions(session)
+        by_record = replace(self, columns=self.columns.model_copy(update={"session": ""}))
         held: list[Dataset] = []
         start = 0
         for file in open_parts(data, self.names):
-            part = self.read_file(file, labelled)
+            part = by_record.read_file(file, labelled)
             stop = file.first_row + len(part)
             if not file.has(self.columns.subject):
                 own = np.arange(file.first_row, stop) if session is None else session[file.first_row : stop]
@@ -120,9 +121,8 @@ def _hashes(identifiers: Array) -> Array:
     """The same for a number and for its text, since one part of a file may hold only numbers."""
     if identifiers.dtype.kind in "iu":
         return identifiers.astype(np.uint64)
-    distinct, index = np.unique(identifiers, return_inverse=True)
-    hashes = [int(text) if is_plain_number(text) else hash(text) for text in distinct.tolist()]
-    return np.asarray(np.array(hashes).astype(np.uint64)[index])
+    hashes = [int(text) if is_plain_number(text) else hash(text) for text in identifiers.tolist()]
+    return np.array(hashes).astype(np.uint64)
 
 
 def _ends_of_sessions(session: Ints) -> Ints:

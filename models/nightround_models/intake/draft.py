@@ -17,7 +17,7 @@ from nightround.tables import fold
 from nightround.tasks import TASKS
 from nightround_models.intake.inputs import describe_shape
 from nightround_models.intake.outputs import USUAL_TOLERANCE
-from nightround_models.intake.survey import FoundOutput, Survey
+from nightround_models.intake.survey import FoundOutput, ModelSurvey
 from nightround_models.recipe.keys import MOST_GROUPS
 from nightround_models.recipe.values import LONGEST_NAME
 
@@ -40,7 +40,7 @@ class Files:
         return Path(os.path.relpath(path.resolve(), self.recipe.resolve().parent)).as_posix()
 
 
-def draft_recipe(survey: Survey, files: Files) -> str:
+def draft_recipe(survey: ModelSurvey, files: Files) -> str:
     """Keys that are only offered are commented out. A comment that starts with CHECK marks a guess."""
     several_outputs, several_inputs = len(survey.outputs) > 1, len(survey.inputs) > 1
     parts = [*_files(survey, files)]
@@ -69,7 +69,7 @@ def _key(key: str, value: object, comment: str, offered: bool = False) -> str:
     return f"{remarks}\n{textwrap.indent(line, '# ' if offered else '')}"
 
 
-def _files(survey: Survey, files: Files) -> Iterator[str]:
+def _files(survey: ModelSurvey, files: Files) -> Iterator[str]:
     data = survey.data
     name = re.sub(r"[^\w.-]+", "-", files.certified.stem)[:LONGEST_NAME]
     subjects = (
@@ -101,7 +101,7 @@ def _files(survey: Survey, files: Files) -> Iterator[str]:
     yield _key("verifiers", verifiers or ["mine.onnx"], "Your own models of the same task.", not verifiers)
 
 
-def _output(output: FoundOutput, survey: Survey) -> list[str]:
+def _output(output: FoundOutput, survey: ModelSurvey) -> list[str]:
     alone = len(survey.outputs) == 1
     paired = alone or fold(output.tensor) == fold(output.name)
     parts = [
@@ -177,7 +177,7 @@ def _input(spec: InputSpec) -> list[str]:
     return [*parts, _key("channels", ["first", "second", "..."], comment, offered=True)]
 
 
-def _groups(survey: Survey) -> list[str]:
+def _groups(survey: ModelSurvey) -> list[str]:
     found = (
         [] if survey.data.group is None else [name for name in np.unique(survey.data.group).tolist() if name]
     )

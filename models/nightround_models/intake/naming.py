@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from nightround.bundle.specs import Columns
 from nightround.errors import NightroundError
-from nightround.tables import Table, fold
+from nightround.tables import TextTable, fold
 from nightround_models.intake.answers import no_answers, usual_answers
 from nightround_models.intake.files import DataFile, listed
 from nightround_models.intake.inputs import spare_columns
@@ -29,7 +29,7 @@ USUAL_NAMES = {
 }
 
 
-def usual_name(file: DataFile | Table, role: str, taken: Collection[str]) -> str | None:
+def usual_name(file: DataFile | TextTable, role: str, taken: Collection[str]) -> str | None:
     """The first of a role's customary names that the file has, and that serves no other purpose."""
     others = set(map(fold, taken))
     return next((name for name in USUAL_NAMES[role] if file.has(name) and fold(name) not in others), None)

@@ -9,7 +9,7 @@ import numpy as np
 from nightround.bundle.inputs import InputSpec
 from nightround.bundle.specs import OutputSource, OutputSpec
 from nightround.errors import NightroundError
-from nightround.metrics import METRICS, Error
+from nightround.metrics import Error
 from nightround.stats.arrays import Array
 from nightround.tasks import TASKS
 from nightround.tasks.names import match_names, plain
@@ -95,10 +95,6 @@ def _decided_classes(answers: Array, truth: Array | None) -> tuple[str, ...]:
 
 def _with_limits(spec: OutputSpec, keys: OutputKeys, place: str) -> OutputSpec:
     """Its thresholds and tolerances."""
-    if unsuited := [metric for metric in keys.tolerances if not METRICS[metric].suits(spec.task)]:
-        raise NightroundError(
-            f"A {spec.kind} has no {unsuited[0]}. Remove `{tolerance_key(unsuited[0])}` {place}."
-        )
     tolerances = {
         metric: _per_part(value, tolerance_key(metric), spec, 0.0, place)
         for metric, value in keys.tolerances.items()
@@ -111,8 +107,6 @@ def _with_limits(spec: OutputSpec, keys: OutputKeys, place: str) -> OutputSpec:
             "tolerances": tolerances,
             "threshold": thresholds[0] if len(thresholds) == 1 else None,
             "thresholds": thresholds if len(thresholds) > 1 else (),
-            "sensitivity_tolerance": tolerances.get("sensitivity", [None])[0],
-            "specificity_tolerance": tolerances.get("specificity", [None])[0],
         }
     )
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from nightround.errors import NightroundError
 from nightround.stats.arrays import Array
-from nightround.tables import Table, fold
+from nightround.tables import TextTable, fold
 from nightround.tables.csv_file import (
     MAX_BYTES,
     SUMMARY_LABELS,
@@ -38,7 +38,7 @@ class Sheet(DataFile):
     def __init__(self, source: str, data: bytes, header: Header, lines_before: int = 0) -> None:
         self.source, self.names = source, [name for name in header.names if name]
         self._data, self._header, self._lines_before = data, header, lines_before
-        self._headings = Table(source, header.names, (), (), {}, header.separator, private=False)
+        self._headings = TextTable(source, header.names, (), (), {}, header.separator, private=False)
         self._columns = self._plain_columns() if len(data) > WORTH_PYARROW else None
 
     def __len__(self) -> int:
@@ -53,7 +53,7 @@ class Sheet(DataFile):
         import pyarrow.compute as pc
 
         cells = pc.utf8_trim_whitespace(self._column(name)).combine_chunks().dictionary_encode()
-        return np.array(cells.dictionary.to_pylist())[cells.indices.to_numpy()]
+        return np.asarray(np.array(cells.dictionary.to_pylist())[cells.indices.to_numpy()])
 
     def identifiers(self, name: str) -> Array:
         if self._columns is not None:
@@ -89,7 +89,7 @@ class Sheet(DataFile):
         return self._table.error(row, name, problem)
 
     @cached_property
-    def _table(self) -> Table:
+    def _table(self) -> TextTable:
         return read_body(self.source, self._data, self._header, self._lines_before)
 
     def _column(self, name: str) -> Any:

@@ -58,7 +58,7 @@ class FoundOutput:
 
 
 @dataclass(frozen=True)
-class Survey:
+class ModelSurvey:
     inputs: tuple[InputSpec, ...]
     outputs: tuple[FoundOutput, ...]
     columns: Columns
@@ -67,7 +67,10 @@ class Survey:
     labels_guessed: bool
 
 
-def survey(model: Path, path: Path, labels: Sequence[str], inputs: Sequence[str]) -> Survey:
+Survey = ModelSurvey
+
+
+def survey(model: Path, path: Path, labels: Sequence[str], inputs: Sequence[str]) -> ModelSurvey:
     """`labels` and `inputs` are names in the file, where the user has given them."""
     export = Export.load(model)
     ports = [port.name for port in export.inputs]
@@ -87,7 +90,7 @@ def survey(model: Path, path: Path, labels: Sequence[str], inputs: Sequence[str]
     keys = [InputKeys()] * len(ports)
     specs, columns, values = settle_inputs(export.inputs, file, columns, keys, export.category_lists)
     outputs = _outputs(probe_export(export, specs, values, columns, {}), file, labels, values)
-    return Survey(
+    return ModelSurvey(
         specs, outputs, columns, with_identities(file, values, {}, columns), "subject" in roles, guessed
     )
 

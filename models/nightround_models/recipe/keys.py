@@ -206,7 +206,7 @@ class Recipe(OutputKeys, InputKeys):
 
 
 def tolerance_key(metric: str) -> str:
-    return "tolerance" if metric == Error.name else f"{metric}_tolerance"
+    return {Error.name: "tolerance"}.get(metric, f"{metric}_tolerance")
 
 
 def tolerance_keys() -> dict[str, str]:
