@@ -13,8 +13,8 @@ from nightround_models.generalization.training import (
     PATIENCE,
     STEPS_PER_CHECK,
     TABLE_BATCH,
+    Configuration,
     Examples,
-    Run,
     train,
 )
 
@@ -26,7 +26,7 @@ SPLIT = Split(
     validation={"one": np.arange(300, 360), "other": np.arange(360, 400)},
     test=np.arange(0),
 )
-RUN = Run(learning_rate=1e-3, strength=50, warm_up=20, seed=(3,))
+RUN = Configuration(learning_rate=1e-3, strength=50, warm_up=20, seed=(3,))
 
 
 def scripted(scores):
@@ -78,7 +78,7 @@ def test_each_rule_keeps_its_own_best_and_loses_patience_only_after_warm_up():
 def test_a_run_does_not_depend_on_its_neighbours_even_if_they_diverge(algorithm):
     examples = Examples(NETWORK, X, Y)
     runs = [
-        Run(rate, 1.0, warm_up, (seed,))
+        Configuration(rate, 1.0, warm_up, (seed,))
         for seed, (rate, warm_up) in enumerate([(1e-3, 20), (1e30, 0), (3e-3, 0), (1e31, 10), (1e-4, 90)])
     ]
     for run, beside in zip(runs, train(algorithm, examples, SPLIT, runs, 120), strict=True):

@@ -11,7 +11,7 @@ import numpy as np
 
 from nightround.errors import NightroundError
 from nightround.stats.arrays import Array, Floats
-from nightround.tables import Table, fold, is_missing, read_table
+from nightround.tables import TextTable, fold, is_missing, read_table
 from nightround_models import progress
 from nightround_models.dataset import Dataset, number_in_order
 from nightround_models.generalization.scores import auroc
@@ -67,7 +67,7 @@ def read_columns(source: Path | IO[bytes], columns: ColumnChoice) -> tuple[Datas
     return data, names
 
 
-def _named_inputs(table: Table, wanted: Sequence[str], targets: Sequence[str]) -> list[str]:
+def _named_inputs(table: TextTable, wanted: Sequence[str], targets: Sequence[str]) -> list[str]:
     def position(name: str) -> int:
         table.text(name)  # refuses a name that is absent or ambiguous
         columns = table.columns
@@ -87,7 +87,7 @@ def _named_inputs(table: Table, wanted: Sequence[str], targets: Sequence[str]) -
     return names
 
 
-def _default_inputs(table: Table, targets: Sequence[str]) -> list[str]:
+def _default_inputs(table: TextTable, targets: Sequence[str]) -> list[str]:
     others = [name for name in table.columns if fold(name) not in map(fold, (*ROLES, *targets))]
     if list(map(fold, targets)) != ["y"]:
         raise NightroundError(
@@ -102,7 +102,7 @@ def _default_inputs(table: Table, targets: Sequence[str]) -> list[str]:
     return [name for name in others if name not in identifiers]
 
 
-def _is_identifier(table: Table, name: str) -> bool:
+def _is_identifier(table: TextTable, name: str) -> bool:
     cells = table.text(name)
     distinct = len(set(cells))
     is_serial = distinct == len(cells) and all(map(str.isdigit, cells))
@@ -117,11 +117,11 @@ def _is_numeric(cells: Sequence[str]) -> bool:
     return 2 * sum(1 for cell in present if _NUMERAL.fullmatch(cell)) >= len(present)
 
 
-def _text(table: Table, name: str) -> Array:
+def _text(table: TextTable, name: str) -> Array:
     return np.array([unicodedata.normalize("NFKC", cell) for cell in table.text(name)])
 
 
-def _categories(table: Table, name: str) -> tuple[Array, list[str]]:
+def _categories(table: TextTable, name: str) -> tuple[Array, list[str]]:
     cells = np.array([cell.casefold().rstrip(".") for cell in _text(table, name).tolist()])
     categories = [cell for cell in np.unique(cells).tolist() if not is_missing(cell)]
     if len(categories) > MOST_CATEGORIES:
@@ -132,7 +132,7 @@ def _categories(table: Table, name: str) -> tuple[Array, list[str]]:
     return cells, categories
 
 
-def _as_numbers(table: Table, name: str) -> Floats:
+def _as_numbers(table: TextTable, name: str) -> Floats:
     """(rows, 1) for a number, or a column of 0 and 1 for each category of a text."""
     if _is_numeric(table.text(name)):
         return table.numbers(name)[:, np.newaxis]
@@ -140,7 +140,7 @@ def _as_numbers(table: Table, name: str) -> Floats:
     return np.asarray(cells[:, np.newaxis] == np.array(categories), float)
 
 
-def _outcome(table: Table, name: str, is_label: bool) -> Floats:
+def _outcome(table: TextTable, name: str, is_label: bool) -> Floats:
     if is_label or _is_numeric(table.text(name)):
         return table.numbers(name)
     cells, classes = _categories(table, name)
@@ -148,7 +148,7 @@ def _outcome(table: Table, name: str, is_label: bool) -> Floats:
     return np.array([classes.index(cell) if cell in classes else np.nan for cell in cells.tolist()])
 
 
-def _subjects(table: Table, taken: Sequence[str]) -> Array:
+def _subjects(table: TextTable, taken: Sequence[str]) -> Array:
     name = usual_name(table, "subject", taken) or ("session" if table.has("session") else None)
     if name is None:
         return np.arange(len(table))

@@ -8,7 +8,13 @@ from nightround.stats.arrays import Ints
 from nightround_models.generalization.objectives import ALGORITHMS
 from nightround_models.generalization.scores import mean_auroc
 from nightround_models.generalization.splits import Split
-from nightround_models.generalization.training import STEPS_PER_CHECK, Checkpoint, Examples, Run, train
+from nightround_models.generalization.training import (
+    STEPS_PER_CHECK,
+    Checkpoint,
+    Configuration,
+    Examples,
+    train,
+)
 
 DEFAULT_LEARNING_RATE, LEARNING_RATES = 1e-3, (1e-4, 1e-2)
 CHECKED_PER_OUTCOME = 500  # validation rows; more would cost more than the training between two checks
@@ -38,14 +44,14 @@ class Search:
         ]
         return {rule: max((best[rule] for best in found), key=lambda each: each.score) for rule in thinned}
 
-    def _run(self, algorithm: str, trial: int, number: int, rng: np.random.Generator) -> Run:
+    def _run(self, algorithm: str, trial: int, number: int, rng: np.random.Generator) -> Configuration:
         method = ALGORITHMS[algorithm]
         rate, strength, warm_up = DEFAULT_LEARNING_RATE, method.default_strength, self.steps / 4
         if number:
             spans = np.log([LEARNING_RATES, method.strength_range, (1, self.steps / 2)])
             rate, strength, warm_up = np.exp(rng.uniform(*spans.T)).tolist()
         warm_up = int(warm_up // STEPS_PER_CHECK * STEPS_PER_CHECK) if method.warms_up else 0
-        return Run(rate, strength, warm_up, seed=(self.seed, 1 + trial, 2 + number))
+        return Configuration(rate, strength, warm_up, seed=(self.seed, 1 + trial, 2 + number))
 
 
 def _thin(rows: Ints, examples: Examples, rng: np.random.Generator) -> Ints:

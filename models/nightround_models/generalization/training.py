@@ -34,12 +34,14 @@ class Examples:
 
     def predict(self, weights: Tensor, rows: Ints) -> Floats:
         """(networks, rows, outputs)"""
-        blocks = torch.split(torch.tensor(self.records[rows]), 1 + VALUES_PREDICTED_AT_ONCE // self.records[0].size)
+        blocks = torch.split(
+            torch.tensor(self.records[rows]), 1 + VALUES_PREDICTED_AT_ONCE // self.records[0].size
+        )
         return torch.cat([self.architecture.predict(weights, block) for block in blocks], 1).numpy()
 
 
 @dataclass(frozen=True)
-class Run:
+class Configuration:
     learning_rate: float
     strength: float
     warm_up: int
@@ -66,7 +68,7 @@ def one_thread() -> Iterator[None]:
 
 @one_thread()
 def train(
-    algorithm: str, examples: Examples, split: Split, runs: Sequence[Run], steps: int
+    algorithm: str, examples: Examples, split: Split, runs: Sequence[Configuration], steps: int
 ) -> list[dict[str, Checkpoint]]:
     """For each run, the best checkpoint by each selection rule. One trajectory serves all rules."""
     going = learners = [_Learner(run, examples, split) for run in runs]
@@ -86,7 +88,7 @@ def train(
 class _Learner:
     """A run under way: draws its minibatches, keeps its best checkpoints and knows when to stop."""
 
-    def __init__(self, run: Run, examples: Examples, split: Split) -> None:
+    def __init__(self, run: Configuration, examples: Examples, split: Split) -> None:
         self.run, self.environments = run, split.environments
         self.batch = GRID_BATCH if examples.architecture.axes else TABLE_BATCH
         self.rng = np.random.default_rng(run.seed)
