@@ -57,7 +57,7 @@ def test_an_application_is_judged_by_what_became_of_its_sessions(daemon):
     x, _ = bundles.patients(3)
     daemon.send(x[:1, :3], bundles.certified_output(x[:1]))
     daemon.settle(1)
-    assert "wrong shape" in daemon_checks.check_application(daemon.published).detail
+    assert "float32 [4], but got float32 [3]" in daemon_checks.check_application(daemon.published).detail
     daemon.send(x, bundles.certified_output(x))
     daemon.settle(4)
     finding = daemon_checks.check_application(daemon.published)

@@ -19,7 +19,7 @@ def study(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def seeded_decoys(monkeypatch):
+def other_decoys_on_each_device(monkeypatch):
     seeds = itertools.count()
     monkeypatch.setattr(writer, "Engine", lambda bundle, saved: Engine(bundle, saved, seed=next(seeds)))
 
@@ -47,4 +47,4 @@ def test_a_saved_open_pool_would_give_the_patient_away(study):
             )
 
     found = leaks(study, disclosure.a_copy_before_and_after_and_then_a_full_pool, device_kind=SavesOpenPools)
-    assert found >= {"predicted class", "subgroup", "an input"}
+    assert found >= {"predicted class", "subgroup", "true outcome"}

@@ -24,15 +24,14 @@ def check_agreement(bundle, stream, folder):
                     session.record(inputs[row], {name: values[row] for name, values in outputs.items()})
             if number % 50 == 49:
                 daemon.catch_up()
-            if number == 25:
-                daemon.settle(number + 1)  # the open pool is saved, with its decoys
         status, live_pools = daemon.settle(data.sessions), daemon.pools()
 
     replayed = replay(scorer, data)
     assert len(live_pools) == data.sessions // manifest.pool
     for live, (_, _, office) in zip(live_pools, replayed.pools, strict=True):
         assert (live.sessions, live.decoys) == (office.sessions, office.decoys)
-        assert live.sums == pytest.approx(office.sums, rel=1e-3, abs=0.02)  # SUDO is rounded to 1/64
+        sums = np.concatenate(list(live.sums.values()))
+        assert sums == pytest.approx(office.sums, rel=1e-3, abs=0.02)  # SUDO is rounded to 1/64
     assert {alarm["name"]: alarm["session"] for alarm in status["alarm_details"]} == replayed.alarms
     return replayed.alarms
 

@@ -1,19 +1,19 @@
 import itertools
 
 import pytest
-from nightround.engine.state import Alarm
 
-from nightround.bundle.inputs import InputSpec
-from nightround.engine import summarise
+from nightround.alarms import ALARMS
+from nightround.causes import CAUSE_IN_WORDS
+from nightround.engine.conditions import CONDITIONS
 from nightround.engine.engine import Engine
 from nightround.engine.figures import Calibration
-from nightround.engine.summary import RaisedAlarm
-from nightround.report import screen, wording
+from nightround.raised_alarm import RaisedAlarm
+from nightround.report import screen
 from nightround.report.code import decode, encode
 from nightround.report.paper import paper_reading
 from nightround.scoring.scorer import Scorer
 from nightround.stored import Named
-from nightround.vocabulary import AlarmName, Cause, Direction, Level
+from nightround.vocabulary import Cause, Direction, Level, Restart
 from tests.support import bundles
 from tests.support.clinic import feed, sessions_of
 
@@ -63,44 +63,19 @@ def test_the_screen_the_json_and_the_code_agree_on_the_level(summaries, state, r
 def test_a_fault_is_told_with_its_input_its_remedy_and_the_code(summaries):
     text = " ".join(shown(summaries["faulty"]).split())
     assert 'Input "temp" is above its usual range.' in text
-    assert wording.CHECK_SENSOR in text
+    assert "Check that sensor and its units, then call the maker and read out the code." in text
     assert all(group in text for group in code_for(summaries["faulty"]).split("-"))
-
-
-@pytest.mark.parametrize(
-    ("shape", "names", "image"),
-    [
-        ((28, 28), (), True),
-        ((3, 224, 224), (), True),
-        ((1080, 1920, 3), (), True),
-        ((22,), (), False),
-        ((12, 1000), (), False),
-        ((None, 33, 33), (), False),
-        ((30, 17, 3), (), False),
-        ((24, 24), tuple("abcdefghijklmnopqrstuvwx"), False),
-    ],
-)
-def test_a_row_or_colour_of_an_image_is_not_told_as_a_sensor(summaries, ward, shape, names, image):
-    axis = shape.index(min(filter(None, shape)))
-    spec = InputSpec(name="x", shape=shape, channel_axis=axis, channel_names=names)
-    moved = Alarm(name=AlarmName.NOVELTY, level=Level.WATCH, session=1, channel=2, direction=Direction.ABOVE)
-    novelty = summarise.alarm(moved, ward.manifest.model_copy(update={"inputs": (spec,)}))
-    alarms = [summaries["faulty"].alarms[0], novelty]
-    screen_text = " ".join(shown(summaries["faulty"].model_copy(update={"alarms": alarms})).split())
-    for text in (screen_text, wording.alert_sentence(novelty)):
-        assert ("brighter than usual" in text, "Check the camera" in text) == (image, image)
-        assert ("Check that sensor" in text) != image
 
 
 def test_any_set_of_alarms_with_long_names_fits_80_by_24_in_ascii(summaries):
     long = Named(index=0, name="Körpertemperatur am Trommelfell, 左耳 " * 3)
     details = {"suspect": long, "direction": Direction.MISSING, "group": long, "output": long.name}
-    advice = {"action": "Take the device out of use. " * 12, "contact": "ext. 4711"}
+    advice = {"action": "Take the device out of use. " * 12, "contact": "ext. 4711", "finding": long.name}
     calibration = Calibration(
         measure=0, outcomes=10**6, observed_error=0.4, unit=None, slope=0.5, intercept=-1
     )
-    for count in range(len(AlarmName) + 1):
-        for names, running in itertools.product(itertools.combinations(AlarmName, count), (True, False)):
+    for count in range(len(ALARMS.by_name) + 1):
+        for names, running in itertools.product(itertools.combinations(ALARMS.by_name, count), (True, False)):
             alarms = [
                 RaisedAlarm(name=name, level=Level.ALERT, session=1, **details, **advice) for name in names
             ]
@@ -113,6 +88,26 @@ def test_any_set_of_alarms_with_long_names_fits_80_by_24_in_ascii(summaries):
             assert ("ext. 4711" in " ".join(text.split())) == bool(names)
 
 
-def test_every_cause_and_direction_has_its_words():
-    assert set(wording.CAUSES) == set(Cause)
-    assert set(wording.MOVED) == set(wording.IMAGES_MOVED) == set(Direction)
+def test_every_cause_has_its_words():
+    assert set(CAUSE_IN_WORDS) == set(Cause)
+
+
+def test_whatever_is_not_ok_says_why_and_what_to_do_and_the_code_agrees(summaries):
+    healthy = summaries["healthy"]
+    worse = healthy.recent.estimates[0].model_copy(update={"value": 1.0 - (healthy.recent.estimates[0].kind != "error")})
+    changes = {
+        "silent": {"silent": True},
+        "backlog": {"sessions": healthy.sessions.after(received=100)},
+        "few_patients": {"visits_since_pool": 199},
+        "acknowledged": {"recent": None, "restart": Restart.ACKNOWLEDGED},
+        "restored": {"recent": None, "restart": Restart.RESTORED},
+        "no_pool": {"recent": None},
+        "untrusted": {"recent": healthy.recent.model_copy(update={"trusted": False})},
+        "above_limit": {"recent": healthy.recent.model_copy(update={"estimates": [worse]})},
+        "evidence": {"troubled": True},
+    }
+    for condition in CONDITIONS:
+        summary = healthy.model_copy(update=changes[condition.name])
+        text, reading = " ".join(shown(summary).split()), decode(code_for(summary)).reading
+        assert f"UNKNOWN {condition.why} {condition.what_to_do.format(pool=11)}" in text
+        assert (reading.level, reading.reason) == ("UNKNOWN", condition.name)

@@ -12,7 +12,7 @@ import pytest
 from nightround.audit import examine
 from nightround.report.code import decode
 from tests.support import bundles
-from tests.support.traps import records
+from tests.support.traps import faulty_records, records
 
 OWN_MOUNTS = ["unshare", "--map-root-user", "--mount"]
 
@@ -33,7 +33,7 @@ def small_disk(tmp_path):
         yield join, Path(f"/proc/{holder.pid}/root{state}")
 
 
-def test_a_full_disk_reads_as_unknown_and_loses_nothing(make_daemon, small_disk):
+def test_a_full_disk_is_shown_and_loses_nothing(make_daemon, small_disk):
     join, seen_from_outside = small_disk
     daemon = make_daemon(prefix=join).start()
     inside, daemon.state = daemon.state, seen_from_outside
@@ -42,8 +42,8 @@ def test_a_full_disk_reads_as_unknown_and_loses_nothing(make_daemon, small_disk)
 
     with pytest.raises(OSError, match="No space"):
         (daemon.state / "filler").write_bytes(bytes(2 << 20))
-    daemon.send(*records(22))
-    daemon.wait_until(lambda: daemon.status()["level"] == "UNKNOWN")
+    daemon.send(*records(22, seed=1))
+    daemon.wait_until(lambda: daemon.status()["level"] == "WATCH")
     (daemon.state / "filler").unlink()
     status = daemon.settle(received=33)
     assert (status["sessions"]["verified"], daemon.causes) == (33, ["cannot_save"])
@@ -57,10 +57,30 @@ def test_a_full_disk_reads_as_unknown_and_loses_nothing(make_daemon, small_disk)
     assert len(daemon.pools()) == 3
 
 
+def test_a_full_disk_and_a_power_cut_lose_no_alarm_and_hide_no_session(make_daemon, small_disk):
+    join, seen_from_outside = small_disk
+    daemon = make_daemon(prefix=join).start()
+    inside, daemon.state = daemon.state, seen_from_outside
+    daemon.send(*records(22))
+    assert daemon.settle()["level"] == "OK"
+    with pytest.raises(OSError, match="No space"):
+        (daemon.state / "filler").write_bytes(bytes(2 << 20))
+    daemon.send(*faulty_records(66))
+    assert daemon.settle(received=88)["level"] == "ALERT"
+    daemon.kill()
+
+    (daemon.state / "filler").unlink()
+    daemon.state = inside
+    daemon.start().state = seen_from_outside
+    status = daemon.status()
+    assert (status["level"], daemon.causes) == ("ALERT", ["history_lost"])
+    assert (status["sessions"]["verified"], status["sessions"]["dropped"]) == (22, 66)
+
+
 def test_while_the_database_takes_no_writes_outcomes_are_not_acknowledged(daemon):
     _, outputs = records(11)
     batch = {"certified": outputs, "observed": [0, 1] * 5 + [0]}
-    resource.prlimit(daemon.pid, resource.RLIMIT_FSIZE, (4096, -1))  # room for the summary alone
+    resource.prlimit(daemon.pid, resource.RLIMIT_FSIZE, (8192, -1))  # room for the summary alone
     reply = daemon.ask("outcomes", **batch)
     assert not reply["ok"]
     assert "send them again" in reply["message"]
@@ -80,7 +100,7 @@ def test_a_corrupt_database_is_set_aside_and_reported(daemon):
     status = daemon.start().status()
     assert (daemon.state / "nightround.db.damaged-1").read_bytes() == damaged
     assert (status["level"], daemon.causes) == ("WATCH", ["history_lost"])
-    assert "nightround.db.damaged-1" in daemon.alerts[0]
+    assert "nightround.db.damaged-1" in " ".join(daemon.alerts)
     assert decode(status["code"]).reading.serial > serial + 1
     assert [file.name for file in examine(daemon.state) if file.problems] == ["nightround.db.damaged-1"]
 
@@ -97,7 +117,7 @@ def test_a_database_from_a_newer_release_is_refused_untouched(daemon):
 def test_a_new_bundle_starts_a_new_series_and_keeps_the_history(daemon, ward, tmp_path):
     daemon.send(*records(25))
     daemon.settle()
-    daemon.kill()
+    daemon.stop()
     pools, newer = daemon.rows("pools"), bundles.build(tmp_path / "newer", seed=2)
     daemon.bundle = newer.folder
     status = daemon.start().status()

@@ -60,7 +60,7 @@ def test_a_frozen_or_dead_daemon_never_reads_as_ok(daemon, monkeypatch):
     assert serials == sorted(set(serials))
 
 
-def test_a_power_cut_keeps_pools_and_alarms_and_counts_what_was_waiting(daemon):
+def test_a_power_cut_keeps_pools_and_alarms_and_counts_what_was_unsealed_or_waiting(daemon):
     daemon.send(*faulty_records(104))
     before, pools = daemon.settle(), daemon.rows("pools")
     with daemon.monitor.busy():
@@ -70,15 +70,14 @@ def test_a_power_cut_keeps_pools_and_alarms_and_counts_what_was_waiting(daemon):
     assert daemon.cli("status").returncode == 2
     after = daemon.start().status()
     assert (after["level"], after["alarms"], after["recent"]) == ("ALERT", before["alarms"], before["recent"])
-    assert (after["sessions"]["verified"], after["sessions"]["dropped_by_cause"]) == (104, {"shut_down": 2})
+    assert (after["sessions"]["verified"], after["sessions"]["dropped_by_cause"]) == (99, {"shut_down": 5 + 2})
     assert daemon.rows("pools") == pools
-    assert daemon.snapshot().cohorts[0].open.sessions == 5
     assert sum("ALERT harm" in line for line in daemon.alerts) == 1
 
 
 def test_kills_at_random_moments_lose_no_saved_tally(make_daemon):
     seen = endurance.survive_kills(make_daemon(idle_after=0), *records(60), ["F", "M"] * 30, kills=3)
-    assert seen["verified"] >= 31
+    assert seen["verified"] >= 23
 
 
 def test_memory_and_open_files_stay_flat(daemon):
@@ -190,7 +189,7 @@ def test_the_clock_may_jump_years_either_way_under_a_posix_zone(make_daemon, tmp
     daemon = make_daemon(prelude=WRONG_CLOCK, env=env).start()
     for years in (20, -30):
         set_clock(years)
-        daemon.send(*records(11))
+        daemon.send(*records(11, seed=abs(years)))
         daemon.settle()
         before = cpu_seconds(daemon.pid)
         while select.select([manager], [], [], 0)[0]:

@@ -32,8 +32,8 @@ def test_the_example_on_the_format_page_is_valid(tmp_path):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ("Idle-After = 5", "Did you mean `idle_after`"),
-        ("colour = 5", "The settings are: bundle"),
+        ("Idle-After = 5", "Write `idle_after` if you meant that"),
+        ("colour = 5", "Use one of: bundle"),
         ("device = 9999999", "`device` cannot be 9999999"),
         ("device = true", "`device` cannot be True"),
         ('state = ""', "`state` cannot be ''"),

@@ -18,7 +18,7 @@ from nightround.stored import Named
 from nightround.vocabulary import Direction
 
 CHANNEL_SHIFT = 0.5  # standard deviations; every hospital differs a little from the reference
-USUAL_TIES, USUAL_REPEATS = 0.1, 0.25  # the least that is expected, whatever the reference had
+USUAL_TIES, USUAL_REPEATS = 0.1, 0.3  # the least that is expected, whatever the reference had
 SUSPECT_SESSIONS = 44  # the horizon of the running mean that names a suspect
 REPEATING = "The same inputs come again and again, as if their source were frozen or replayed."
 ABOVE, BELOW, STUCK = range(3)
@@ -36,7 +36,9 @@ class NoveltyAlarm(Alarm):
         super().__init__(bundle, group, rng)
         self._shape = self.baseline.channel_mean.shape
         self._steps: Ints = np.zeros(3 * math.prod(self._shape) + 1, np.int32)
-        self._threshold = math.ceil(math.log(self.budget() * len(self._steps)))
+        # The test of repeats, which comes last, has as much of the budget as all the others together.
+        sharers = np.append(np.full(len(self._steps) - 1, len(self._steps)), 1)
+        self._threshold = np.ceil(np.log(2 * self.budget() * sharers)).astype(np.int32)
         self.restart()
 
     def budget(self) -> float:
@@ -141,10 +143,10 @@ class NoveltyAlarm(Alarm):
         """A shift is the plainer cause. Fewer patients than a pool name nothing: the steps then do."""
         tests = steps[:-1].reshape(3, *self._shape)
         clear = self._threshold / 2
-        shifted, stuck = tests[:STUCK].max() >= clear, tests[STUCK].max() >= clear
+        shifted, stuck = tests[:STUCK].max() >= clear[0], tests[STUCK].max() >= clear[0]
         if not shifted and stuck:
             return self._naming(int(tests[STUCK].max(axis=0).argmax()), Direction.STUCK)
-        if not shifted and steps[-1] >= clear:
+        if not shifted and steps[-1] >= clear[-1]:
             return {"finding": REPEATING, "remedy": f"Check where the inputs come from, then {CALL}"}
         if sessions >= self.manifest.pool:
             moved = shift.reshape(self._shape) / sessions

@@ -16,7 +16,7 @@ from nightround.stats.scores import Scores
 from nightround.stats.tally import Layout, Net, Pools, Tally, merge
 
 LONGEST_RECENT = 4  # times the usual length, where decoys make the sessions count for less
-STRONG_EVIDENCE = 5.0  # nats; a healthy pool has a chance of under 1% even at the edge of what is tolerated
+STRONG_EVIDENCE = 6.0  # nats; one pool in 400 gives a test so much, even at the edge of what it tolerates
 
 
 class Sealed(NamedTuple):

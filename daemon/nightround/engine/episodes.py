@@ -12,6 +12,7 @@ from pydantic import Field
 from nightround.alarms import ALARMS
 from nightround.bundle.manifest import Manifest
 from nightround.engine.cohort import Sealed
+from nightround.engine.engine import Engine, News
 from nightround.engine.history import Episode, EpisodeState, Period, Totals
 from nightround.engine.summary import SessionCounts
 from nightround.raised_alarm import RaisedAlarm
@@ -65,7 +66,13 @@ class History(Stored):
         """Those of another bundle may be others."""
         self.excursions = {key: each for key, each in self.excursions.items() if key.endswith(EVERYONE)}
 
-    def follow(self, sealed: Sealed, manifest: Manifest) -> None:
+    def follow(self, news: News, engine: Engine) -> None:
+        self.count(engine.counts)
+        for sealed in news.sealed:
+            self._follow_pools(sealed, engine.bundle.manifest)
+        self.explain(news.alarms, engine.alarms)
+
+    def _follow_pools(self, sealed: Sealed, manifest: Manifest) -> None:
         cohort = EVERYONE if sealed.cohort.group is None else f"group {sealed.cohort.group}"
         for pool, last in enumerate((self._earlier_sessions + sealed.session).tolist()):
             first = min(self.judged.get(cohort, self._earlier_sessions) + 1, last)

@@ -25,8 +25,8 @@ class SessionCounters:
         """Whether there is something to save."""
         self.wrong_form: str | None = None
         self._device = device
-        self._usage = device.usage
-        self._usage.start()
+        self.usage = device.usage
+        self.usage.start()
         self._clock = time.monotonic()
         self._unsealed_since = math.inf
         self._blinded_by: set[Cause] = set()
@@ -36,12 +36,12 @@ class SessionCounters:
     @property
     def silent_seconds(self) -> float:
         self.keep_time()
-        return self._usage.silent_hours * HOUR
+        return self.usage.silent_hours * HOUR
 
     @property
     def seal_at(self) -> float:
         """When the open pool has waited long enough, by the monotonic clock."""
-        return self._unsealed_since + self._usage.hours_to_seal * HOUR
+        return self._unsealed_since + self.usage.hours_to_seal * HOUR
 
     @property
     def tests(self) -> TestSessions:
@@ -51,12 +51,12 @@ class SessionCounters:
 
     def keep_time(self) -> None:
         earlier, self._clock = self._clock, time.monotonic()
-        self._usage.elapse((self._clock - earlier) / HOUR)
+        self.usage.elapse((self._clock - earlier) / HOUR)
 
     def opened(self) -> None:
         """This does not end a silence: a session that is open until the power goes is never seen."""
-        self.changed |= not self._usage.application_seen
-        self._usage.application_seen = True
+        self.changed |= not self.usage.application_seen
+        self.usage.application_seen = True
 
     def received(self, session: Waiting) -> None:
         if not session.test:
@@ -108,7 +108,7 @@ class SessionCounters:
         if CoverageAlarm.name in lowered:
             self._blinded_by.clear()
             self.keep_time()
-            self._usage.silent_hours = 0
+            self.usage.silent_hours = 0
         return lowered
 
     def _judge_test_inputs(self, scored: Scored) -> None:
@@ -127,5 +127,5 @@ class SessionCounters:
     def _receive(self, count: int) -> None:
         self.engine.receive(count)
         self.keep_time()
-        self._usage.session_ended(self._device.history.totals.days)
+        self.usage.session_ended(self._device.history.totals.days)
         self.changed = True

@@ -43,7 +43,7 @@ def recover(
             _catch_up(engine, device, behind, count_lost=bool(saved.device))
         engine.blind(Cause.HISTORY_LOST)
         state = (
-            "is older than the monitor's last results" if saved.device else "was lost, and is started anew"
+            "is older than the monitor's last results" if saved.device else "was missing, empty or damaged"
         )
         yield f"The database {state}. Raised alarms are kept.", Level.WATCH
     elif device.number not in (None, number):

@@ -134,13 +134,10 @@ class StateWriter:
             self.counters.blind(Cause.HISTORY_LOST)
 
     def _take_news(self) -> None:
-        engine, history = self._engine, self._device.history
+        engine = self._engine
         news = engine.take_news()
         self._count_day()
-        history.count(engine.counts)
-        for sealed in news.sealed:
-            history.follow(sealed, engine.bundle.manifest)
-        history.explain(news.alarms, engine.alarms)
+        self._device.history.follow(news, engine)
         self._pools.extend(
             PoolRow(at, number, engine.cohorts[at].stored(tally)) for at, number, tally in news.pools
         )
