@@ -54,5 +54,10 @@ if __name__ == "__main__":
         scorer = Scorer(bundles.build(folder, reference=2000))
         print("| The daemon | " + " | ".join(FAULTS) + " | Alarms in 20 healthy years | Days OK |")
         for name, every in SEALED_EVERY.items():
-            delays = " | ".join(f"{median_delay(scorer, one_in, every, 31):.0f}" for one_in in FAULTS.values())
-            print("| {} | {} | {} | {:.1%} |".format(name, delays, *healthy_years(scorer, every, 20)), flush=True)
+            delays = " | ".join(
+                f"{median_delay(scorer, one_in, every, 31):.0f}" for one_in in FAULTS.values()
+            )
+            print(
+                "| {} | {} | {} | {:.1%} |".format(name, delays, *healthy_years(scorer, every, 20)),
+                flush=True,
+            )

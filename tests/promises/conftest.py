@@ -1,16 +1,14 @@
 import subprocess
 import sys
-from pathlib import Path
-
-import zlib
 import tempfile
+import zlib
 from pathlib import Path
 
 import pytest
 
 from nightround.engine.engine import Engine
-from nightround.service.state import writer
 from nightround.scoring.scorer import Scorer
+from nightround.service.state import writer
 from tests.support import bundles
 
 MAKE = Path(__file__).parents[2] / "benchmarks" / "yardstick" / "make.py"

@@ -7,7 +7,13 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    invariant,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
 
 from nightround.scoring.scorer import Scorer
 from tests.support import bundles
@@ -123,4 +129,6 @@ def scorers(scorer, tmp_path_factory):
 
 @pytest.mark.usefixtures("seeded_decoys")
 def test_ok_never_shows_unearned_and_a_healthy_device_earns_it(scorers):
-    run_state_machine_as_test(lambda: Clinic(scorers), settings=settings(max_examples=25, stateful_step_count=25))
+    run_state_machine_as_test(
+        lambda: Clinic(scorers), settings=settings(max_examples=25, stateful_step_count=25)
+    )

@@ -46,7 +46,9 @@ def test_rare_cuts_leave_pools_time_to_fill(scorer, fast_disk):
 
 @pytest.mark.parametrize("one_in", [1, 3])
 def test_sealing_early_delays_harm_within_bounds(scorer, one_in):
-    never_stopped, shut_down, cut = (median_delay(scorer, one_in, every, runs=7) for every in (None, A_DAY, 1))
+    never_stopped, shut_down, cut = (
+        median_delay(scorer, one_in, every, runs=7) for every in (None, A_DAY, 1)
+    )
     assert POOL < never_stopped < 200
     assert shut_down <= 1.5 * never_stopped + POOL
     assert cut <= 3 * never_stopped

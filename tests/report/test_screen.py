@@ -94,7 +94,9 @@ def test_every_cause_has_its_words():
 
 def test_whatever_is_not_ok_says_why_and_what_to_do_and_the_code_agrees(summaries):
     healthy = summaries["healthy"]
-    worse = healthy.recent.estimates[0].model_copy(update={"value": 1.0 - (healthy.recent.estimates[0].kind != "error")})
+    worse = healthy.recent.estimates[0].model_copy(
+        update={"value": 1.0 - (healthy.recent.estimates[0].kind != "error")}
+    )
     changes = {
         "silent": {"silent": True},
         "backlog": {"sessions": healthy.sessions.after(received=100)},

@@ -70,7 +70,10 @@ def test_a_power_cut_keeps_pools_and_alarms_and_counts_what_was_unsealed_or_wait
     assert daemon.cli("status").returncode == 2
     after = daemon.start().status()
     assert (after["level"], after["alarms"], after["recent"]) == ("ALERT", before["alarms"], before["recent"])
-    assert (after["sessions"]["verified"], after["sessions"]["dropped_by_cause"]) == (99, {"shut_down": 5 + 2})
+    assert (after["sessions"]["verified"], after["sessions"]["dropped_by_cause"]) == (
+        99,
+        {"shut_down": 5 + 2},
+    )
     assert daemon.rows("pools") == pools
     assert sum("ALERT harm" in line for line in daemon.alerts) == 1
 
