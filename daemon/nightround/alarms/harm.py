@@ -3,18 +3,13 @@
 import numpy as np
 
 from nightround.alarms.base import Alarm, Test, the_model
+from nightround.metrics import METRICS, Error
 from nightround.raised_alarm import RaisedAlarm
 from nightround.stats.alarms import evidence
 from nightround.stats.arrays import Floats
 from nightround.stats.scores import Scores
 from nightround.stats.tally import Pools
 from nightround.vocabulary import Level
-
-WORSE = {
-    "error": "is probably wrong more often",
-    "sensitivity": "probably misses more true cases",
-    "specificity": "probably gives more false positives",
-}
 
 
 class HarmAlarm(Alarm):
@@ -48,4 +43,4 @@ class HarmAlarm(Alarm):
     @classmethod
     def finding(cls, alarm: RaisedAlarm) -> str:
         who = f' for group "{alarm.group.name}"' if alarm.group else ""
-        return f"{the_model(alarm)} {WORSE[alarm.kind or 'error']}{who} than its risk file allows."
+        return f"{the_model(alarm)} {METRICS[alarm.kind or Error.name].harm}{who} than its risk file allows."

@@ -10,24 +10,14 @@ from pydantic import Field, ValidationError
 from nightround.bundle import format1
 from nightround.bundle.channels import channel_names
 from nightround.bundle.inputs import InputSpec
+from nightround.bundle.metric_spec import MetricSpec
 from nightround.bundle.specs import Columns, ModelSpec, OutputSpec, Spec
 from nightround.errors import NightroundError
 from nightround.stats.tally import SMALLEST_POOL
-from nightround.vocabulary import MeasureKind
 
 FORMAT = 2
 MANIFEST = "manifest.json"
 RESTORE = "Copy the bundle again from its source, or rebuild it with `nightround build`."
-
-
-class MetricSpec(Spec):
-    """One tolerance of the risk file."""
-
-    output: str
-    kind: MeasureKind
-    tolerance: float
-    reference: float
-    """Observed on the labelled reference; a miss rate for sensitivity and specificity."""
 
 
 class Advice(Spec):
@@ -50,7 +40,7 @@ class Manifest(Spec):
     certified: ModelSpec
     verifiers: tuple[ModelSpec, ...] = Field(min_length=1)
     metrics: tuple[MetricSpec, ...]
-    """Each output's error, in the order of the outputs; then any sensitivity and specificity."""
+    """Each output's error, in the order of the outputs; then the other metrics."""
     groups: tuple[str, ...]
     pool: int = Field(ge=SMALLEST_POOL)
     sessions_between_false_alarms: int

@@ -1,6 +1,6 @@
 """What a bundle says about one tolerance of the risk file."""
 
-from nightround.bundle.specs import Spec
+from nightround.bundle.specs import OutputSpec, Spec
 from nightround.metrics import METRICS, Metric
 
 
@@ -11,9 +11,17 @@ class MetricSpec(Spec):
     tolerance: float
     reference: float
     """The metric's shortfall, observed on the labelled reference."""
-    column: int | None = None
-    """The one label or structure that it concerns, where the output has several."""
+    part: int | None = None
+    """The one class, label, value or structure that it concerns."""
 
     @property
     def metric(self) -> type[Metric]:
         return METRICS[self.kind]
+
+    def part_in(self, output: OutputSpec) -> int | None:
+        """Where none is named, that of exclusive classes is the positive one, and any other is the whole."""
+        refers_to_class = output.task.exclusive and not self.metric.counts_everyone
+        return output.positive if self.part is None and refers_to_class else self.part
+
+    def label_in(self, output: OutputSpec) -> str | None:
+        return None if self.part is None else output.task.part_names[self.part]

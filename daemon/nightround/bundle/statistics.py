@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
+from nightround.estimator import ErrorModel
 from nightround.stats.arrays import Array, Bools, Floats, Ints
 from nightround.stats.baseline import Baseline
-from nightround.stats.estimate import ErrorModel
 from nightround.stats.novelty import Novelty
 from nightround.stats.projection import Projection
 from nightround.stats.revision.baseline import OutcomeBaseline

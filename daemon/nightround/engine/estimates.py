@@ -5,28 +5,22 @@ import math
 import numpy as np
 
 from nightround.bundle.load import Bundle
-from nightround.bundle.specs import OutputSpec
 from nightround.engine.cohort import Cohort, Net
 from nightround.engine.figures import Estimate
-from nightround.metrics import METRICS
 from nightround.stored import Named
 
 
 def estimates(net: Net, cohort: Cohort, everyone: Cohort, bundle: Bundle) -> list[Estimate]:
-    """One per measure, worst first."""
+    """One per metric, worst first."""
     return worst_first(
         [_estimate(index, net, cohort, everyone, bundle) for index in range(len(bundle.manifest.metrics))]
     )
 
 
-def unit_of(output: OutputSpec) -> str | None:
-    return output.unit if output.kind == "regression" else None
-
-
 def _estimate(index: int, net: Net, cohort: Cohort, everyone: Cohort, bundle: Bundle) -> Estimate:
     manifest, baseline = bundle.manifest, cohort.baseline
-    measure = manifest.metrics[index]
-    position = manifest.output_index(measure.output)
+    spec = manifest.metrics[index]
+    position = manifest.output_index(spec.output)
     output, model = manifest.outputs[position], bundle.statistics.scales.error_models[position]
 
     # The excess over the reference's rate, per session; dividing by the share at risk gives it as a rate.
@@ -41,12 +35,12 @@ def _estimate(index: int, net: Net, cohort: Cohort, everyone: Cohort, bundle: Bu
     unfamiliar = (net if cohort is everyone else everyone.latest()).mean("unfamiliar")
     low, high = model.interval(error, standard_error, net.sessions, float(unfamiliar))
     value = float(baseline.risk[index]) + excess / at_risk
-    reference = measure.reference if cohort is everyone else float(baseline.risk[index])
-    metric = METRICS[measure.kind]
+    reference = spec.reference if cohort is everyone else float(baseline.risk[index])
+    metric = spec.metric
     if index != position:
-        offset = measure.reference - float(everyone.baseline.risk[index])
+        offset = spec.reference - float(everyone.baseline.risk[index])
         value, reference = value + offset, reference if cohort is everyone else reference + offset
-    most = math.inf if output.kind == "regression" else 1.0
+    most = output.task.max_loss
     low, value, high = np.clip(
         [value + (low - error) / at_risk, value, value + (high - error) / at_risk], 0, most
     )
@@ -54,10 +48,11 @@ def _estimate(index: int, net: Net, cohort: Cohort, everyone: Cohort, bundle: Bu
     return Estimate(
         index=index,
         output=output.name,
-        kind=measure.kind,
-        unit=unit_of(output),
+        kind=spec.kind,
+        label=spec.label_in(output),
+        unit=output.task.error_unit,
         reference=metric.value(reference),
-        limit=metric.value(reference + measure.tolerance),
+        limit=metric.value(reference + spec.tolerance),
         value=metric.value(value),
         low=low,
         high=high,

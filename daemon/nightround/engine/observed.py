@@ -1,7 +1,6 @@
 """What late outcomes have shown, for the summary."""
 
 from nightround.bundle.manifest import Manifest
-from nightround.engine.estimates import unit_of
 from nightround.engine.figures import Calibration, Observed
 from nightround.outcomes.tracker import OutcomeReport
 
@@ -21,7 +20,7 @@ def calibration(reports: list[OutcomeReport | None], manifest: Manifest) -> Cali
         **dict(_observed(report)),
         measure=index,
         output=manifest.outputs[index].name if len(manifest.outputs) > 1 else None,
-        unit=unit_of(manifest.outputs[index]),
+        unit=manifest.outputs[index].task.error_unit,
         groups={name: _observed(group) for name, group in worst_first},
     )
 

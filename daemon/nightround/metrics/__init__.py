@@ -1,6 +1,7 @@
 """What a tolerance of the risk file applies to. Importing this loads no numpy, so `status` starts quickly."""
 
 from nightround.metrics.base import Cases, Metric
+from nightround.metrics.dice import Dice
 from nightround.metrics.error import Error
 from nightround.metrics.npv import NegativePredictiveValue
 from nightround.metrics.ppv import PositivePredictiveValue
@@ -9,7 +10,7 @@ from nightround.metrics.specificity import Specificity
 from nightround.registry import Registry
 
 METRICS: Registry[Metric] = Registry(
-    "metric", Error, Sensitivity, Specificity, PositivePredictiveValue, NegativePredictiveValue
+    "metric", Error, Sensitivity, Specificity, PositivePredictiveValue, NegativePredictiveValue, Dice
 )
 
 __all__ = ["METRICS", "Cases", "Error", "Metric"]

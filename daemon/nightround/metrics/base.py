@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 if TYPE_CHECKING:
     from nightround.stats.arrays import Floats
-    from nightround.stats.tasks import Task
+    from nightround.tasks import Task
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,14 @@ class Cases:
     """1 where the model answered "positive"."""
     positive: Floats
     """The chance that the record is positive."""
+    score: Floats
+    """The model's probability of that."""
+
+    @classmethod
+    def of_loss(cls, loss: Floats) -> Cases:
+        """Where nothing is positive or negative."""
+        nothing = loss * 0
+        return cls(loss, nothing, nothing, nothing)
 
     @property
     def everyone(self) -> Floats:
@@ -57,12 +65,22 @@ class Metric(ABC):
 
     @classmethod
     def suits(cls, task: Task) -> bool:
-        return task.kind == "classification"
+        return task.probabilities and not task.spatial
 
     @classmethod
     @abstractmethod
     def ratio(cls, cases: Cases) -> tuple[Floats, Floats]:
         """Per record, its part in the shortfall's numerator (risk) and denominator (at risk)."""
+
+    @classmethod
+    def shortfall(cls, cases: Cases, weights: Floats) -> float:
+        risk, at_risk = cls.ratio(cases)
+        return float(weights @ risk) / max(float(weights @ at_risk), 1e-12)
+
+    @classmethod
+    def support(cls, cases: Cases, weights: Floats) -> float:
+        """How many sessions the metric rests on."""
+        return float(weights @ cls.ratio(cases)[1])
 
     @classmethod
     def value(cls, shortfall: float) -> float:

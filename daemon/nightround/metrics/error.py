@@ -6,7 +6,7 @@ from nightround.metrics.base import Cases, Metric
 
 if TYPE_CHECKING:
     from nightround.stats.arrays import Floats
-    from nightround.stats.tasks import Task
+    from nightround.tasks import Task
 
 
 class Error(Metric):

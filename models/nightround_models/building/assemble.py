@@ -8,7 +8,8 @@ from nightround.bundle import archive
 from nightround.bundle.ensemble import Ensemble
 from nightround.bundle.known_answers import KnownAnswers
 from nightround.bundle.load import KNOWN_ANSWERS, LABELLED_REFERENCE, STATISTICS, Bundle
-from nightround.bundle.manifest import Advice, Manifest, MetricSpec, SudoSpec
+from nightround.bundle.manifest import Advice, Manifest, SudoSpec
+from nightround.bundle.metric_spec import MetricSpec
 from nightround.errors import NightroundError
 from nightround_models import intake
 from nightround_models.building import folder
@@ -55,7 +56,13 @@ def build_bundle(recipe: Recipe, out: Path, progress: Callable[[str], None] = la
         seed=recipe.seed,
     )
     fitted = fit_statistics(
-        recipe, manifest, ensemble, reference, familiarity, [each.model for each in estimators]
+        recipe,
+        manifest,
+        ensemble,
+        reference,
+        familiarity,
+        [each.model for each in estimators],
+        materials.mismatch_margins,
     )
 
     files = {

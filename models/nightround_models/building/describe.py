@@ -5,9 +5,8 @@ from dataclasses import asdict
 from pathlib import PurePosixPath
 from typing import Any
 
-from nightround.bundle.manifest import MetricSpec
+from nightround.bundle.metric_spec import MetricSpec
 from nightround.bundle.specs import OutputSpec
-from nightround.vocabulary import MeasureKind
 from nightround_models.building.assemble import Built
 from nightround_models.building.power import HORIZON, Detection, Power, harm_power
 
@@ -23,7 +22,11 @@ def as_json(built: Built) -> dict[str, Any]:
         "group_subjects": _group_sizes(built),
         "verifiers": [verifier.file for verifier in manifest.verifiers],
         "measures": [
-            {**measure.model_dump(mode="json"), "detects": asdict(harm_power(built.bundle, index))}
+            {
+                **measure.model_dump(mode="json"),
+                "reference": measure.metric.value(measure.reference),
+                "detects": asdict(harm_power(built.bundle, index)),
+            }
             for index, measure in enumerate(manifest.metrics)
         ],
         "notes": built.notes,
@@ -56,15 +59,14 @@ def as_text(built: Built) -> str:
 
 
 def _measure_lines(measure: MetricSpec, output: OutputSpec, power: Power, several: bool) -> list[str]:
-    def amount(value: float) -> str:
-        return f"{value:.3g} {output.unit}".strip() if output.kind == "regression" else f"{value:.1%}"
+    amount, metric, label = output.task.format_error, measure.metric, measure.label_in(output)
 
     def delay(found: Detection) -> str:
         return f"about {found.sessions} sessions" if found.sessions else f"over {HORIZON} sessions"
 
-    is_error = measure.kind is MeasureKind.ERROR
-    name = measure.kind.capitalize() + (f" of {output.name}" if several else "")
-    reference, change = (measure.reference, "rise") if is_error else (1 - measure.reference, "fall")
+    whose = [*([output.name] if several else []), *([label] if label else [])]
+    name = metric.label[0].upper() + metric.label[1:] + (f" of {', '.join(whose)}" if whose else "")
+    reference, change = metric.value(measure.reference), "fall" if metric.higher_is_better else "rise"
     lines = [
         f"{name}: {amount(reference)} on the reference, with a tolerance of {amount(measure.tolerance)}."
     ]

@@ -1,5 +1,6 @@
 """Learns a bundle's statistics from the reference, by scoring it as the device will score patients."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
 
@@ -10,21 +11,20 @@ from nightround.bundle.manifest import Manifest
 from nightround.bundle.specs import OutputSpec
 from nightround.bundle.statistics import LabelledReference, Scales, Statistics, SudoScale
 from nightround.errors import NightroundError
+from nightround.estimator import ErrorModel
 from nightround.scoring.admission import NO_GROUP
 from nightround.scoring.records import Findings, score_records, sudo_values
 from nightround.stats.arrays import Floats, Ints
 from nightround.stats.baseline import Baseline
-from nightround.stats.estimate import ErrorModel
 from nightround.stats.projection import Projection
 from nightround.stats.revision.baseline import OutcomeBaseline
 from nightround.stats.scores import Scores
 from nightround.stats.sudo import Exceedance, RowProbes
-from nightround.vocabulary import MeasureKind
+from nightround_models.building.baseline import fit_baseline
 from nightround_models.building.familiarity import Familiarity
 from nightround_models.dataset import Dataset, number_in_order
 from nightround_models.recipe import Recipe
 
-PROBABILITY_MARGIN = 0.02  # what half precision or a GPU may move a probability by
 MOST_PLAIN_FEATURES = 64
 PROJECTED_FEATURES = 32
 MOST_LABELLED_RECORDS = 5000
@@ -45,9 +45,10 @@ def fit_statistics(
     reference: Dataset,
     familiarity: Familiarity,
     error_models: list[ErrorModel],
+    mismatch_margins: Sequence[float],
 ) -> Fitted:
     rng = np.random.default_rng(recipe.seed)
-    answers = ensemble.ask(reference.inputs)
+    answers = ensemble.ask(reference.inputs, [reference.answers[output.name] for output in manifest.outputs])
     sudo, features, labelled, notes = None, None, None, []
     if manifest.sudo:
         index = manifest.output_index(manifest.sudo.output)
@@ -67,7 +68,7 @@ def fit_statistics(
         unfamiliar_above=familiarity.unfamiliar_above,
         may_be_missing=familiarity.may_be_missing,
         error_models=error_models,
-        mismatch_margins=np.array(list(map(_mismatch_margin, manifest.outputs, answers.certified))),
+        mismatch_margins=np.array(mismatch_margins),
         sudo=sudo,
     )
     findings = Findings(
@@ -109,14 +110,14 @@ def _baselines(
     subject, group = number_in_order(reference.subject)[first_records], group[first_records]
     cohorts = [np.full(len(group), True), *(group == index for index in range(len(manifest.groups)))]
     least_risk = [
-        scales.error_models[index].floor if measure.kind is MeasureKind.ERROR else 0.0
-        for index, measure in enumerate(manifest.metrics)
+        scales.error_models[index].floor if index < len(manifest.outputs) else 0.0
+        for index in range(len(manifest.metrics))
     ]
     return [
-        Baseline.fit(
+        fit_baseline(
             scores[members],
             subject[members],
-            tolerances=np.array([measure.tolerance for measure in manifest.metrics]),
+            tolerances=np.array([spec.tolerance for spec in manifest.metrics]),
             least_risk=np.array(least_risk),
             least_divergence=least_divergence(scales),
             harm_tests=len(cohorts) * len(manifest.metrics),
@@ -128,14 +129,17 @@ def _baselines(
 
 def _check_harm_can_be_raised(baselines: list[Baseline], manifest: Manifest, scales: Scales) -> None:
     """Else a device would say OK of a model that is always wrong."""
-    worst = [scales.error_models[manifest.output_index(each.output)].ceiling for each in manifest.metrics]
+    worst = [
+        scales.error_models[manifest.output_index(spec.output)].ceiling if spec.metric.counts_everyone else 1
+        for spec in manifest.metrics
+    ]
     for group, baseline in zip([None, *manifest.groups], baselines, strict=True):
         room = (worst - baseline.harm_above) * baseline.decoys.at_risk.mean(axis=0)
-        for measure in compress(manifest.metrics, room <= baseline.harm_allowance):
+        for spec in compress(manifest.metrics, room <= baseline.harm_allowance):
             whom = f" in group {group!r}" if group else ""
             raise NightroundError(
                 f"With {baseline.subjects} subjects in the reference{whom} and a tolerance of "
-                f"{measure.tolerance:g}, no {measure.kind} of {measure.output!r} could ever raise `harm`. "
+                f"{spec.tolerance:g}, no {spec.metric.label} of {spec.output!r} could ever raise `harm`. "
                 "Add subjects to the reference, or lower that tolerance."
             )
 
@@ -143,15 +147,6 @@ def _check_harm_can_be_raised(baselines: list[Baseline], manifest: Manifest, sca
 def least_divergence(scales: Scales) -> Floats:
     """A floor for the reference's divergence, since a verifier may be a copy of the certified model."""
     return scales.mismatch_margins / 10
-
-
-def _mismatch_margin(output: OutputSpec, predictions: Floats) -> float:
-    if output.kind != "regression":
-        return PROBABILITY_MARGIN
-    # As large a share of the range as for a probability, plus two steps of half precision.
-    return float(
-        2 * PROBABILITY_MARGIN * predictions.std(axis=0).max() + 2.0**-9 * np.abs(predictions).max() + 1e-9
-    )
 
 
 def _sudo_scale(
@@ -167,7 +162,7 @@ def _sudo_scale(
     sample = rng.permutation(len(values))[:MOST_LABELLED_RECORDS]
     projection = Projection.fit(values[sample], PROJECTED_FEATURES if projects else None)
     labels, exceedance = reference.labels[output.name], None
-    if output.kind == "regression" and output.threshold is not None:
+    if not output.task.probabilities and output.threshold is not None:
         exceedance = Exceedance.fit(predictions, labels, output.threshold)
         predictions, labels = exceedance.probabilities(predictions), exceedance.classes(labels)
     probes = RowProbes.fit(projection(values), labels, predictions)

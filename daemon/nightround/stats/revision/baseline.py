@@ -58,7 +58,7 @@ class OutcomeBaseline:
         weights = session_weights(session)
         error = float(np.average(task.loss(predictions, labels), weights=weights))
         baseline = cls(error, 0.0, np.empty(0), 0.0, 1.0, np.empty((1 + groups, 0)), np.empty((0, 0)), 0.0)
-        if task.kind == "classification" and predictions.shape[1] == 2:
+        if task.exclusive and predictions.shape[1] == 2:
             members = [] if group is None else [group == index for index in range(groups)]
             baseline = baseline._with_prior(predictions, labels, weights, members, regret_budget, pool_size)
         return baseline._with_limits(task, predictions, labels, session, subject, tolerance)
@@ -90,10 +90,10 @@ class OutcomeBaseline:
     def _surprises(self, task: Task, predictions: Floats, labels: Array) -> Floats:
         """Per record and within [-1, 1]: the excess error and, of two classes, a shift towards either."""
         loss = task.loss(predictions, labels)
-        if task.kind == "regression":
+        if task.spatial or not task.probabilities:
             return (loss / self._alarm_range).clip(max=1)[:, np.newaxis]
         # Against the errors that the probabilities own up to, so that harder cases alone are no surprise.
-        if task.kind == "multilabel":
+        if not task.exclusive:
             owned = np.abs(task.decide(predictions) - predictions).mean(axis=1)
             return np.asarray(loss - owned)[:, np.newaxis]
         if not self.recalibrates:
@@ -115,7 +115,7 @@ class OutcomeBaseline:
         # One invented session, as bad as can be, stands for the rare errors that a small reference lacks.
         surprises = np.vstack([surprises, np.ones(surprises.shape[1])])
         explained = surprises.mean(axis=0) + allowance(surprises, np.append(cluster, -1))
-        floor, unit = (0.0, self._alarm_range) if task.kind == "regression" else (-1.0, 1.0)
+        floor, unit = (0.0, self._alarm_range) if task.spatial or not task.probabilities else (-1.0, 1.0)
         return replace(self, floor=floor, limits=explained + MARGINS[: len(explained)] * tolerance / unit)
 
     def _with_prior(
