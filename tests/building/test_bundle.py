@@ -79,5 +79,5 @@ def test_build_reports_the_true_reference_error_and_what_it_can_detect(tmp_path)
 
 
 def test_a_bundle_that_could_never_raise_harm_is_refused(tmp_path):
-    with pytest.raises(NightroundError, match=r"no sensitivity .* could ever raise `harm`"):
+    with pytest.raises(NightroundError, match=r"sensitivity .* could never raise `harm`"):
         bundles.build(tmp_path, "sensitivity_tolerance = 0.9", reference=30)

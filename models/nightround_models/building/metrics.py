@@ -26,7 +26,7 @@ def observed_metrics(
     wanted += [(output, spec) for output in outputs for spec in _further_metrics(output)]
     if len(wanted) > MOST_METRICS:
         raise NightroundError(
-            f"The recipe has {len(wanted)} tolerances, counting each label's, and the most is {MOST_METRICS}. "
+            f"The recipe has {len(wanted)} tolerances, counting each label's. The most is {MOST_METRICS}. "
             "Name the labels that matter, as in `sensitivity_tolerance = { AF = 0.1 }`."
         )
     return tuple(_measured(spec, output, predictions[output.name], reference) for output, spec in wanted)
@@ -54,7 +54,7 @@ def _further_metrics(output: OutputSpec) -> Iterator[MetricSpec]:
             raise NightroundError(f"A {task.name} has no {metric.label}. Remove `{tolerance_key(kind)}`.")
         if per_part and task.exclusive and metric.counts_everyone:
             raise NightroundError(
-                f"A {task.name} has one {metric.label} for all classes. Give `{tolerance_key(kind)}` one number."
+                f"A {task.name} has one {metric.label} in all. Give `{tolerance_key(kind)}` one number."
             )
         if metric is Error and not per_part:
             continue
