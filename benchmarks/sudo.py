@@ -21,7 +21,7 @@ from sklearn.preprocessing import StandardScaler
 
 from nightround.cli import cli
 from nightround.engine.engine import Engine
-from nightround.scoring.admission import Session
+from nightround.scoring.admission import ReceivedSession
 from nightround.scoring.scorer import Scorer
 from nightround.stats.sudo import Labelled, Sudo, equal_count_cuts
 from nightround.stats.sudo.profile import interval_of
@@ -50,7 +50,7 @@ def judged(discrepancy, probabilities, labels, intervals=10):
 def on_the_device(bundle, x, probabilities):
     """The discrepancies that the daemon's scorer and engine publish."""
     scorer, engine = Scorer(bundle), Engine(bundle)
-    sessions = [Session(None, [record]) for record in zip(x, probabilities, strict=True)]
+    sessions = [ReceivedSession(None, [record]) for record in zip(x, probabilities, strict=True)]
     for start in range(0, len(sessions), SESSIONS_A_PASS):
         engine.receive(len(batch := sessions[start : start + SESSIONS_A_PASS]))
         engine.add(scorer.score_sessions(batch))

@@ -13,7 +13,7 @@ from nightround_models import intake
 from nightround_models.intake.draft import Files, draft_recipe
 from nightround_models.intake.files import listed
 from nightround_models.intake.inputs import describe_shape
-from nightround_models.intake.survey import Survey, survey
+from nightround_models.intake.survey import ModelSurvey, survey
 from nightround_models.recipe import read_recipe
 from nightround_models.results import Result, file_of
 
@@ -23,7 +23,7 @@ class InitResult(Result):
     """Stands for the recipe's file wherever a path will do."""
 
     recipe: Path
-    found: Survey
+    found: ModelSurvey
     guessed_columns: tuple[str, ...]
     notes: tuple[str, ...]
     problem: str | None
