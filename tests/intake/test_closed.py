@@ -102,14 +102,19 @@ def test_a_recipe_without_the_model_or_its_answers_says_what_to_add(x):
         prepare({"x": x, "y": x.argmax(axis=1)})
 
 
-def test_a_function_stands_for_the_model_and_runs_once_on_the_reference(x):
-    seen = []
+def test_a_build_runs_the_model_over_the_clean_reference_once(tmp_path, verifier):
+    (x, y), passes = patients(600), []
 
     def model(batch):
-        seen.append(len(batch))
-        return batch
+        passes.append(np.array_equal(batch, x))
+        return certified_output(batch)
 
-    materials = prepare({"x": x, "y": x.argmax(axis=1)}, certified=model, logits=True)
+    build(**USUAL, certified=model, reference={"x": x, "y": y}, verifiers=[verifier], out=tmp_path / "bundle")
+    assert sum(passes) == 1 < len(passes)
+
+
+def test_a_function_stands_for_the_model(x):
+    materials = prepare({"x": x, "y": x.argmax(axis=1)}, certified=lambda batch: batch, logits=True)
     np.testing.assert_allclose(materials.predict({"x": 2 * x})["output"], softmax(2 * x, axis=1), atol=1e-6)
     assert not materials.certified.onnx
     with pytest.raises(NightroundError, match="function given as `certified` fails on the reference: Zero"):
@@ -127,6 +132,8 @@ def test_the_mismatch_margin_allows_for_a_twin_and_still_sees_another_model(tmp_
     built = build(**keys, reference={**deployed(x), "y": y}, out=tmp_path / "bundle")
     assert not replay(built, deployed(field)).alarms
     assert "mismatch" in replay(built, {**deployed(field[::-1]), "x": field}).alarms
+    with pytest.raises(NightroundError, match="not this model's answers"):
+        prepare({"x": x, "y": y, "output": y}, certified=tmp_path / "twin.onnx")
 
 
 @pytest.fixture

@@ -35,8 +35,6 @@ class OutputSpec(Spec):
     """Of the error: the mean where each part has its own, and a usual one where the recipe has none."""
     tolerances: dict[str, tuple[float, ...]] = {}
     """All that the recipe gives, by metric: one for the output, or one for each label or structure."""
-    sensitivity_tolerance: float | None = None
-    specificity_tolerance: float | None = None
 
     @property
     def task(self) -> Task:

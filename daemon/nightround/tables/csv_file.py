@@ -35,7 +35,7 @@ def read_table(
 
     `wanted` names columns that may be there; they tell the header from a title above it.
     With `private`, no message quotes anything from the file.
-    With `lenient`, short rows are padded, and long ones go to `TextTable.skipped` instead of stopping the read.
+    With `lenient`, short rows are padded, and long ones go to `skipped` instead of stopping the read.
     """
     if isinstance(source, Path | str) and str(source) != "-":
         with opened(Path(source)) as stream:

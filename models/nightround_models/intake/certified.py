@@ -29,7 +29,8 @@ from nightround_models.recipe import Recipe
 
 Predictor = Callable[[Inputs], dict[str, Floats]]
 
-TWIN_QUANTILE = 0.999
+TWIN_QUANTILE = 0.995  # well within the share of mismatches that the alarm allows
+NO_TWIN = 10  # times the usual margin, on a tenth of the records
 TWIN_HEADROOM = 1.5  # since the device will meet records beyond the reference's
 
 
@@ -113,12 +114,19 @@ def mismatch_margins(model: CertifiedModel, reference: Dataset, notes: list[str]
         task, deployed = output.task, reference.answers[output.name]
         if not task.well_formed(twin[output.name]).all():
             raise NightroundError(f"{model.name} does not return {task.prediction_form} on the reference.")
-        gap = float(np.quantile(task.deviation(twin[output.name], deployed), TWIN_QUANTILE, method="higher"))
-        margins.append(max(task.mismatch_margin(deployed), TWIN_HEADROOM * gap))
-        if margins[-1] > task.mismatch_margin(deployed):
+        usual, gaps = task.mismatch_margin(deployed), task.deviation(twin[output.name], deployed)
+        if (common := np.quantile(gaps, 0.9)) > NO_TWIN * usual:
+            raise NightroundError(
+                f"{model.name} differs from the reference's "
+                f"{listed(model.reader.columns.answers[output.name])} by over {common:.2g} in a tenth of the "
+                "records, so those are not this model's answers. Correct or rename them, or leave out "
+                "`certified`."
+            )
+        margins.append(max(usual, TWIN_HEADROOM * float(np.quantile(gaps, TWIN_QUANTILE, method="higher"))))
+        if margins[-1] > usual:
             notes.append(
-                f"{model.name} differs from the reference's own answers by up to {gap:.2g}, so `mismatch` "
-                f"counts only differences above {margins[-1]:.2g}. Check that both come from the same model."
+                f"{model.name} differs a little from the deployed model's answers in the reference, so "
+                f"`mismatch` counts only differences above {margins[-1]:.2g}."
             )
     return margins
 

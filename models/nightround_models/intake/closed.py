@@ -20,7 +20,8 @@ from nightround_models.intake.answers import classes_in, raw_answers
 from nightround_models.intake.export import TEXT, Port
 from nightround_models.intake.files import DataFile, listed
 from nightround_models.intake.inputs import lengths_name, read_lengths, spare_columns
-from nightround_models.intake.probe import Probe, Returned
+from nightround_models.intake.naming import USUAL_NAMES
+from nightround_models.intake.probe import PROBE_RECORDS, Probe, Returned
 from nightround_models.intake.text import are_categories, holds_text
 
 if TYPE_CHECKING:
@@ -39,7 +40,12 @@ FUNCTION = "the function given as `certified`"
 def ports_in(file: DataFile, columns: Columns, recipe: Recipe | None = None) -> tuple[list[Port], Columns]:
     """A table is one input, of all its spare columns. Otherwise each spare array is one."""
     channels, tables = (recipe.channels, list(recipe.inputs)) if recipe else ((), [])
-    spare = [name for name in spare_columns(file, columns) if not fold(name).endswith("lengths")]
+    roles = {fold(name) for names in USUAL_NAMES.values() for name in names}
+    spare = [
+        name
+        for name in spare_columns(file, columns)
+        if fold(name) not in roles and not fold(name).endswith("lengths")
+    ]
     if file.tabular:
         named = columns.inputs or (channels if channels and all(map(file.has, channels)) else ())
         names = named or [
@@ -100,7 +106,7 @@ class Function:
         self._takes_frame = bool(columns.categories) and len(specs) == 1 and bool(columns.inputs)
 
     def probe(self, data: Inputs) -> Probe:
-        _, block = next(records.blocks(data))
+        _, block = next(records.blocks(records.take(data, slice(PROBE_RECORDS))))
         try:
             answers = self._first_call(block)
         except Exception as error:  # the maker's own code

@@ -227,7 +227,9 @@ def _zero_padding(array: Array, spec: InputSpec, file: DataFile, name: str) -> A
 def _in_type(array: Array, spec: InputSpec, file: DataFile) -> Array:
     with np.errstate(all="ignore"):
         converted = np.ascontiguousarray(array, spec.dtype)
-    if converted.dtype.kind != "f" and not (same := (converted == array).reshape(len(array), -1)).all():
+    if converted.dtype.kind == "f" or converted.dtype == array.dtype:
+        return converted
+    if not (same := (converted == array).reshape(len(array), -1)).all():
         raise NightroundError(
             f"{file.source}, record {file.first_row + same.all(axis=1).argmin() + 1}: the model's input "
             f"{spec.name!r} takes {spec.dtype}, and a value is missing, fractional or out of that range. "
