@@ -14,6 +14,7 @@ from nightround.bundle.load import KNOWN_ANSWERS, LABELLED_REFERENCE, STATISTICS
 from nightround.bundle.manifest import MANIFEST
 from nightround.bundle.statistics import Statistics
 from nightround.signing import write_checksums
+from nightround_models.building.decoys import with_synthetic_decoys
 
 
 def write_device_copy(bundle: Bundle, folder: Path) -> None:
@@ -30,8 +31,8 @@ def write_device_copy(bundle: Bundle, folder: Path) -> None:
 
 def _synthetic(bundle: Bundle) -> Statistics:
     """With made-up decoys and partners for SUDO's probes, the same in every kit."""
-    statistics = bundle.statistics.with_synthetic_decoys(
-        np.random.default_rng(int(bundle.manifest.digest, 16))
+    statistics = with_synthetic_decoys(
+        bundle.statistics, np.random.default_rng(int(bundle.manifest.digest, 16))
     )
     if not (sudo := statistics.scales.sudo):
         return statistics

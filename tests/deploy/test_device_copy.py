@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.spatial import KDTree
 
 from deploy import CHECKOUT
 from deploy.device_copy import write_device_copy
@@ -48,16 +49,19 @@ def forms_of_the_makers_rows(bundle):
 
 
 def holders(folder, forms):
-    """The arrays that have one of these rows as a run of values."""
-    rows = np.vstack(forms)
-    found = set()
-    for path in filter(Path.is_file, folder.rglob("*")):
-        for name, array in arrays_in(path, path.name):
-            if array.dtype.kind == "f" and array.size >= rows.shape[1]:
-                runs = np.lib.stride_tricks.sliding_window_view(array.ravel(), rows.shape[1])
-                if any(np.isclose(runs, row, rtol=0, atol=1e-3).all(axis=1).any() for row in rows):
-                    found.add(name.removesuffix(".npy").rpartition(".")[2])
-    return found
+    """The arrays that have one of these rows as a run of values, or a quarter of them nearly so."""
+
+    def holds(array, rows):
+        runs = np.lib.stride_tricks.sliding_window_view(np.nan_to_num(array.ravel()), rows.shape[1])
+        nearest, _ = KDTree(runs).query(rows, p=np.inf)
+        return nearest.min() < 1e-3 or np.quantile(nearest, 0.25) < 0.15
+
+    return {
+        name.removesuffix(".npy").rpartition(".")[2]
+        for path in filter(Path.is_file, folder.rglob("*"))
+        for name, array in arrays_in(path, path.name)
+        if array.dtype.kind == "f" and array.size >= 4 and any(holds(array, rows) for rows in forms)
+    }
 
 
 def test_a_kit_holds_no_row_of_the_makers_data(whole_kit, bundle):
@@ -88,6 +92,16 @@ def test_the_known_questions_are_not_the_outline_of_one_picture(side):
     pattern = Pattern.typical_of(pictures, InputSpec(name="x", shape=(side, side), channel_axis=0))
     assert np.corrcoef(pattern.low.ravel(), outlines[..., 0])[0, 1:].max() < 0.5
     assert pattern.low.mean() == pytest.approx(0.25, abs=0.03)
+
+
+def test_those_of_format_1_lose_their_outline_where_few_records_gave_it(tmp_path, monkeypatch):
+    monkeypatch.setattr("nightround.bundle.known_answers.SAMPLED_VALUES", 4)  # so this input counts as large
+    write_device_copy(Bundle.load(FORMAT_1), tmp_path)
+    distinct = [
+        len(set(np.load(each / "known-answers.npz")["patterns.0.low"])) for each in (FORMAT_1, tmp_path)
+    ]
+    assert distinct == [4, 1]
+    assert wrong_models(Bundle.load(tmp_path)) == []
 
 
 def test_a_copy_keeps_the_bundles_identity_and_answers(tmp_path):
