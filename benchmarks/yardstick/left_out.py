@@ -16,7 +16,7 @@ from score import PEER, PRODUCT, collect, figures
 
 from nightround_models.building.assemble import build_bundle
 from nightround_models.recipe import read_recipe
-from nightround_models.training.corruptions import CORRUPTIONS
+from nightround_models.training.shifts.corruptions import CORRUPTIONS
 
 RESEMBLING = {
     "offset": {"shift"},

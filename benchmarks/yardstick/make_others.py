@@ -1,6 +1,6 @@
-"""Write workloads with other data, models and faults than make.py's: python make_others.py FOLDER
+"""Write workloads with other data, models and faults than make.py's: python make_others.py FOLDER [SEED]
 
-Nothing was tuned on these. They show what carries over.
+Nothing was tuned on seed 10, the default.
 """
 
 import sys
@@ -77,5 +77,5 @@ def workloads() -> Iterator[Workload]:
 if __name__ == "__main__":
     warnings.simplefilter("ignore", ConvergenceWarning)
     for work in workloads():
-        write(work, Path(sys.argv[1]), seed=10)
+        write(work, Path(sys.argv[1]), seed=int(sys.argv[2]) if sys.argv[2:] else 10)
         print(work.name)

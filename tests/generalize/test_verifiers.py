@@ -7,7 +7,7 @@ import pytest
 from nightround.bundle.inputs import InputSpec
 from nightround.bundle.specs import OutputSpec
 from nightround.errors import NightroundError
-from nightround_models.building import models
+from nightround_models import training
 from nightround_models.dataset import Dataset
 from nightround_models.generalization.verifiers import environments, train_across_sites
 from tests.support import bundles
@@ -34,7 +34,7 @@ def test_the_documented_recipe_offers_sound_models_to_the_trainer(tmp_path, monk
     def trainer(train, reference, inputs, outputs, certified, *, extra, **settings):
         raise OfferedError({each.name: each.load(inputs, outputs) for each in extra}, outputs[0].name)
 
-    monkeypatch.setattr(models, "train_verifiers", trainer)
+    monkeypatch.setattr(training, "train_verifiers", trainer)
     with pytest.raises(OfferedError) as offered:
         build(tmp_path, re.search(r"^generalize = .*", DOC.read_text(), re.MULTILINE)[0], site=SITE)
     candidates, output = offered.value.args

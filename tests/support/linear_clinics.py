@@ -3,14 +3,19 @@
 from dataclasses import dataclass
 
 import numpy as np
-from onnx import TensorProto
+from onnx import numpy_helper, parser
 
 from nightround.bundle.inputs import InputSpec
 from nightround.bundle.specs import OutputSpec
 from nightround_models.building.familiarity import Familiarity
 from nightround_models.dataset import Dataset
-from nightround_models.training import Budget, Candidate, count_operations, fit_estimators, train_verifiers
-from nightround_models.training.graph import Graph
+from nightround_models.training import (
+    Candidate,
+    TrainerSettings,
+    count_operations,
+    fit_estimators,
+    train_verifiers,
+)
 
 
 @dataclass
@@ -23,49 +28,52 @@ class Clinic:
 
     def data(self, count, seed):
         inputs, labels = self.draw(count, np.random.default_rng(seed))
-        return Dataset(inputs, np.arange(count), np.arange(count), labels)
+        return Dataset(
+            inputs, np.arange(count), np.arange(count), labels, answers=self.load(self.certified)(inputs)
+        )
 
     def load(self, candidate):
         return candidate.load(self.inputs, self.outputs)
 
-    def train(self, train, reference, budget=None, **options):
+    def train(self, train, reference, extra=(), **settings):
         return train_verifiers(
             train,
             reference,
             self.inputs,
             self.outputs,
             self.load(self.certified),
-            budget=budget or Budget(),
+            settings=TrainerSettings(**settings),
             operations=count_operations(self.certified.model),
-            **options,
+            extra=extra,
         )
 
-    def monitor(self, reference, verifiers, opinion=None):
+    def monitor(self, reference, verifiers, opinions=None, certified=None):
         models = {each.name: self.load(each) for each in verifiers}
-        novelty = Familiarity.fit(self.inputs, reference, None).score
+        assess = Familiarity.fit(self.inputs, reference, None).assess
         estimators = fit_estimators(
             reference,
             self.inputs,
             self.outputs,
-            self.load(self.certified),
+            certified or self.load(self.certified),
             models,
-            novelty,
+            assess,
             operations=sum(count_operations(each.model) for each in (self.certified, *verifiers)),
-            opinion=opinion,
+            opinions=opinions or {},
+            settings=TrainerSettings(),
         )
-        return Monitor(self, list(models.values()), novelty, estimators)
+        return Monitor(self, list(models.values()), assess, estimators)
 
-    def trained_monitor(self, subjects):
+    def trained_monitor(self, subjects, **settings):
         reference = self.data(subjects, seed=1)
-        training = self.train(self.data(subjects, seed=0), reference)
-        return self.monitor(reference, training.verifiers, training.opinion)
+        training = self.train(self.data(subjects, seed=0), reference, **settings)
+        return self.monitor(reference, training.verifiers, training.opinions)
 
 
 @dataclass
 class Monitor:
     clinic: Clinic
     verifiers: list
-    novelty: object
+    assess: object
     estimators: list
 
     def errors(self, inputs, labels):
@@ -79,11 +87,22 @@ class Monitor:
                     output.task,
                     told[output.name],
                     np.array([answer[output.name] for answer in heard]),
-                    self.novelty(inputs),
+                    *self.assess(inputs)[::-1],
                 ).mean(),
             )
             for output, estimator in zip(self.clinic.outputs, self.estimators, strict=True)
         }
+
+
+def onnx_model(name, text, **constants):
+    """From a graph in ONNX's text form. Whole numbers become int64, and the rest float32."""
+    model = parser.parse_model(f'<ir_version: 8, opset_import: ["" : 17]> model {text}')
+    for key, value in constants.items():
+        array = np.asarray(value)
+        model.graph.initializer.append(
+            numpy_helper.from_array(array.astype("f" if array.dtype.kind == "f" else "int64"), key)
+        )
+    return Candidate(name, model.SerializeToString())
 
 
 def _sigmoid(values):
@@ -100,15 +119,20 @@ WARD_OUTPUTS = (
 
 def ward_model(name="certified", strength=1.0, columns=(0, 1, 2)):
     """Reads severity from the first three of six labs that all measure it."""
-    graph = Graph(WARD_INPUTS)
-    labs = graph.op("Gather", graph.op("Where", graph.op("IsNaN", "labs"), 10.0, "labs"), columns, axis=1)
-    severity = graph.op("Mul", graph.op("Sub", graph.op("ReduceMean", labs, axes=[1]), 10.0), strength)
-    results = {
-        "stage": (graph.op("Softmax", graph.op("Gemm", severity, [[-3.0, 0, 3]], [0.0, 1, 0])), 3),
-        "signs": (graph.op("Sigmoid", graph.op("MatMul", severity, [[3.0, -2]])), 2),
-        "dose": (graph.op("Add", severity, 5.0), 1),
-    }
-    return Candidate(name, graph.serialize(results))
+    text = """(float[N, 6] labs, int64[N] age) => (float[N, 3] stage, float[N, 2] signs, float[N, 1] dose) {
+        missing = IsNaN(labs)
+        filled = Where(missing, usual, labs)
+        centred = Sub(filled, usual)
+        severity = MatMul(centred, weights)
+        stage_scores = Gemm(severity, stage_slopes, stage_bias)
+        stage = Softmax(stage_scores)
+        sign_scores = MatMul(severity, sign_slopes)
+        signs = Sigmoid(sign_scores)
+        dose = Add(severity, five)
+    }"""
+    weights = np.isin(np.arange(6), columns)[:, None] * strength / len(columns)
+    slopes = {"stage_slopes": [[-3.0, 0, 3]], "stage_bias": [0.0, 1, 0], "sign_slopes": [[3.0, -2]]}
+    return onnx_model(name, text, usual=10.0, five=5.0, weights=weights, **slopes)
 
 
 def ward():
@@ -129,7 +153,7 @@ def ward():
 
 def radiology(side=72):
     """Colour images in which disease is a patch brighter than its surroundings."""
-    inputs = (InputSpec(name="image", dtype="uint8", shape=(side, side, 3)),)
+    inputs = (InputSpec(name="image", dtype="uint8", shape=(side, side, 3), channel_axis=2),)
     outputs = (OutputSpec(name="ill", kind="classification", width=2, tolerance=0.05),)
     patch = np.zeros((side, side, 3))
     patch[side // 3 : -side // 3, side // 3 : -side // 3] = 1
@@ -141,15 +165,38 @@ def radiology(side=72):
             "ill": (rng.random(count) < _sigmoid(5 * lesion)).astype(int)
         }
 
-    graph = Graph(inputs)
-    pixels = graph.op("Sub", graph.op("Flatten", graph.op("Cast", "image", to=TensorProto.FLOAT)), 109.5)
-    logits = graph.op("MatMul", pixels, np.outer(patch / patch.sum() / 3, [0, 1]))
-    return Clinic(
-        inputs,
-        outputs,
-        Candidate("certified", graph.serialize({"ill": (graph.op("Softmax", logits), 2)})),
-        draw,
+    text = f"""(uint8[N, {side}, {side}, 3] image) => (float[N, 2] ill) {{
+        values = Cast<to = 1>(image)
+        pixels = Flatten(values)
+        centred = Sub(pixels, usual)
+        scores = MatMul(centred, weights)
+        ill = Softmax(scores)
+    }}"""
+    weights = np.outer(patch / patch.sum() / 3, [0, 1])
+    return Clinic(inputs, outputs, onnx_model("certified", text, usual=109.5, weights=weights), draw)
+
+
+def ultrasound(side=24):
+    """A bright disc, which the certified model outlines by a fixed threshold."""
+    inputs = (InputSpec(name="image", shape=(side, side), modality="image", channel_axis=None),)
+    outputs = (
+        OutputSpec(name="disc", kind="segmentation", width=side**2, mask_shape=(side, side), tolerance=0.03),
     )
+
+    def draw(count, rng):
+        row, column, radius = (
+            rng.uniform([0.35, 0.35, 0.15], [0.65, 0.65, 0.3], (count, 3)).T[..., None, None] * side
+        )
+        masks = np.hypot(np.arange(side)[:, None] - row, np.arange(side) - column) < radius
+        images = (masks + rng.normal(0, 0.2, masks.shape)).astype(np.float32)
+        return {"image": images}, {"disc": masks.reshape(count, -1)}
+
+    text = f"""(float[N, {side}, {side}] image) => (float[N, {side}, {side}] disc) {{
+        centred = Sub(image, half)
+        scores = Mul(centred, steepness)
+        disc = Sigmoid(scores)
+    }}"""
+    return Clinic(inputs, outputs, onnx_model("certified", text, half=0.5, steepness=20.0), draw)
 
 
 def gait_lab():
@@ -165,8 +212,10 @@ def gait_lab():
             poses[row][rng.integers(24), rng.integers(2, 17)] = np.nan
         return {"pose": poses}, {"speed": speed + rng.normal(0, 0.05, speed.shape)}
 
-    graph = Graph(inputs)
-    ankles = graph.op("Abs", graph.op("Gather", "pose", [0, 1], axis=2))
-    swing = graph.op("Flatten", graph.op("ReduceMean", ankles, axes=[1, 2, 3]))
-    speed = graph.op("Mul", swing, np.pi / 2)
-    return Clinic(inputs, outputs, Candidate("certified", graph.serialize({"speed": (speed, 1)})), draw)
+    text = """(float[N, frames, 17, 3] pose) => (float[N] speed) {
+        ankles = Gather<axis = 2>(pose, first_two)
+        size = Abs(ankles)
+        swing = ReduceMean<axes = [1, 2, 3], keepdims = 0>(size)
+        speed = Mul(swing, scale)
+    }"""
+    return Clinic(inputs, outputs, onnx_model("certified", text, first_two=[0, 1], scale=np.pi / 2), draw)

@@ -1,12 +1,11 @@
 """The estimate with the maker's own verifiers alone."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from nightround.stats.estimate import implied_loss
-from nightround.stats.tasks import Task
 from nightround_models.training import SecondOpinion
 from tests.support.linear_clinics import ward, ward_model
 
@@ -19,17 +18,8 @@ def findings(*verifiers):
     return "\n".join(finding for estimator in estimators for finding in estimator.findings)
 
 
-@pytest.mark.parametrize("kind", ["classification", "multilabel", "regression"])
-def test_the_implied_loss_is_the_mean_loss_over_labels_drawn_from_the_belief(kind):
-    rng, task = np.random.default_rng(0), Task(kind)
-    prediction, belief = np.array([[0.1, 0.6, 0.3]]), np.array([[0.5, 0.2, 0.3]])
-    labels = {
-        "classification": rng.choice(3, 50_000, p=belief[0]),
-        "multilabel": rng.random((50_000, 3)) < belief,
-        "regression": rng.normal(belief, 0.2, (50_000, 3)),
-    }[kind]
-    implied = implied_loss(task, prediction, belief, np.full(3, 0.2 * (2 / np.pi) ** 0.5))
-    assert implied[0] == pytest.approx(task.loss(prediction, labels).mean(), rel=0.07)
+def opinions(beliefs):
+    return {name: SecondOpinion(10_000, belief, np.ones(1)) for name, belief in beliefs.items()}
 
 
 def test_on_the_reference_the_estimate_is_its_measured_error():
@@ -43,7 +33,7 @@ def test_on_the_reference_the_estimate_is_its_measured_error():
 def test_a_second_opinion_that_is_weaker_than_the_model_hardly_moves_the_level():
     reference = CLINIC.data(400, seed=1)
     contrary = CLINIC.load(ward_model(strength=-1.0))(reference.inputs)
-    monitor = CLINIC.monitor(reference, [OTHER_LABS], SecondOpinion(10_000, contrary, {"dose": np.ones(1)}))
+    monitor = CLINIC.monitor(reference, [OTHER_LABS], opinions(contrary))
     errors = monitor.errors(reference.inputs, reference.labels)
     for output in CLINIC.outputs:
         true, estimate = errors[output.name]
@@ -55,7 +45,7 @@ def test_a_sound_second_opinion_lifts_a_lucky_level_by_at_most_half_a_tolerance(
     sound = CLINIC.load(ward_model())(reference.inputs)
     flawless = {output.name: output.task.decide(sound[output.name]) for output in CLINIC.outputs}
     reference = replace(reference, labels=flawless | {"dose": sound["dose"]})
-    monitor = CLINIC.monitor(reference, [OTHER_LABS], SecondOpinion(10_000, sound, {"dose": np.ones(1)}))
+    monitor = CLINIC.monitor(reference, [OTHER_LABS], opinions(sound))
     errors = monitor.errors(reference.inputs, reference.labels)
     for output, estimator in zip(CLINIC.outputs, monitor.estimators, strict=True):
         assert errors[output.name] == pytest.approx((0, output.tolerance / 2), abs=1e-6)
@@ -131,3 +121,39 @@ def test_a_sound_verifier_draws_no_complaint_beside_a_weak_one():
     verifiers = [OTHER_LABS, ward_model("weak", 0.0)]
     assert "other-labs" not in findings(*verifiers)
     assert "raised the error by a tolerance or more" in findings(*verifiers)
+
+
+def test_noise_that_grows_with_an_input_is_followed():
+    def noisy(count, seed):
+        data = CLINIC.data(count, seed)
+        noise = np.random.default_rng(seed).normal(size=count) * np.exp((data.inputs["age"] - 55) / 30)
+        return replace(data, labels={**data.labels, "dose": data.labels["dose"] + 0.3 * noise[:, None]})
+
+    monitor, field = CLINIC.monitor(noisy(1500, seed=1), [OTHER_LABS]), noisy(10_000, seed=2)
+    elderly = field[field.inputs["age"] > 70]
+    before, after = (monitor.errors(each.inputs, each.labels)["dose"] for each in (field, elderly))
+    true_rise, estimated_rise = np.subtract(after, before)
+    assert true_rise > 0.2
+    assert estimated_rise == pytest.approx(true_rise, rel=0.3)
+
+
+def test_an_estimate_that_collapses_on_unfamiliar_inputs_allows_for_guessing():
+    reference = CLINIC.data(400, seed=1)
+    model = CLINIC.monitor(reference, [OTHER_LABS]).estimators[0].model
+    shares = np.bincount(reference.labels["stage"]) / 400
+    assert model.interval(0.0, 0, unfamiliar=1)[1] > 1 - shares @ shares
+    assert model.interval(0.0, 0, unfamiliar=0)[1] < 1 - shares @ shares
+    assert model.is_reliable(unfamiliar=0.05)
+    assert not model.is_reliable(unfamiliar=0.5)
+
+
+def test_faults_that_the_model_refuses_are_left_out():
+    reference, believing = CLINIC.data(200, seed=1), CLINIC.load(CLINIC.certified)
+
+    def choosy(inputs):
+        if (np.abs(inputs["labs"][:, 5] - 10) > 6).any():
+            raise RuntimeError("unknown category")
+        return believing(inputs)
+
+    findings = CLINIC.monitor(reference, [OTHER_LABS], certified=choosy).estimators[0].findings
+    assert 100 < int(re.search(r"Of (\d+) simulated", " ".join(findings))[1]) < 200

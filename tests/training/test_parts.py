@@ -1,41 +1,20 @@
 import numpy as np
 import pytest
+import torch
 from scipy.optimize import minimize
 
 from nightround.bundle.inputs import InputSpec
+from nightround.bundle.runtime import open_session
 from nightround.bundle.specs import OutputSpec
+from nightround.modalities import MODALITIES, Axes
 from nightround_models.dataset import Dataset
-from nightround_models.training import Candidate, count_operations
-from nightround_models.training.blending import best_blend
-from nightround_models.training.corruptions import CORRUPTIONS
-from nightround_models.training.graph import Graph
-from nightround_models.training.heads import Heads
-from nightround_models.training.layout import Layout, layouts_of
-from nightround_models.training.network import Network
-from nightround_models.training.simulation import Simulator
-from nightround_models.training.training_set import TrainingSet
-from nightround_models.training.trees import Trees
-from tests.support.linear_clinics import gait_lab, radiology
-
-
-@pytest.mark.parametrize(
-    "fit",
-    [
-        lambda training_set, rng: Network.fit(training_set, rng, hidden=(16, 8), steps=600),
-        lambda training_set, rng: Trees.fit(training_set, rng, count=40, leaves=8, rate=0.3, sample=300),
-    ],
-    ids=["network", "trees"],
-)
-def test_an_exported_learner_answers_as_it_did_in_training(fit):
-    rng = np.random.default_rng(0)
-    x = rng.normal(size=(500, 3)).astype(np.float32)
-    inputs, labels = [InputSpec(name="x", shape=(3,))], {"y": 100 + 10 * np.abs(x[:, :1])}
-    outputs = [OutputSpec(name="y", kind="regression", width=1, tolerance=1)]
-    heads, graph = Heads.fit(outputs, labels), Graph(inputs)
-    learner = fit(TrainingSet(heads, x, heads.targets(labels)), rng)
-    exported = Candidate("v", heads.export(graph, learner.export(graph, "x"))).load(inputs, outputs)({"x": x})
-    assert exported["y"] == pytest.approx(heads.in_units(learner.scores(x))["y"], abs=0.05)
-    assert np.abs(exported["y"] - labels["y"]).mean() < 1
+from nightround_models.training import EMBEDDING, TrainerSettings, count_operations, train_verifiers
+from nightround_models.training.calibration.blending import best_blend
+from nightround_models.training.distillation.mixup import mixup
+from nightround_models.training.networks.augmentation import DISTORTIONS, Draws, draw_affine, warp
+from nightround_models.training.shifts.corruptions import CORRUPTIONS
+from nightround_models.training.shifts.sensors import Sensor, faulty_streams, sensors_of
+from tests.support.linear_clinics import gait_lab, onnx_model, ultrasound
 
 
 def test_the_blend_is_the_best_on_the_simplex():
@@ -52,48 +31,117 @@ def test_the_blend_is_the_best_on_the_simplex():
 
 
 def test_operations_are_the_multiply_adds_of_a_record():
-    graph = Graph([InputSpec(name="x", shape=(3, 16, 16))])
-    maps = graph.op("Conv", "x", np.zeros((8, 3, 5, 5)))
-    scores = graph.op("MatMul", graph.op("Flatten", maps), np.zeros((8 * 12 * 12, 10)))
-    by_hand = 8 * 12 * 12 * (3 * 5 * 5 + 10)
-    assert count_operations(graph.serialize({"y": (scores, 10)})) == pytest.approx(by_hand, rel=0.05)
+    text = """(float[N, 3, 16, 16] x) => (float[N, 10] y) {
+        maps = Conv(x, kernels)
+        flat = Flatten(maps)
+        y = MatMul(flat, weights)
+    }"""
+    model = onnx_model("v", text, kernels=np.zeros((8, 3, 5, 5)), weights=np.zeros((8 * 12 * 12, 10))).model
+    assert count_operations(model) == pytest.approx(8 * 12 * 12 * (3 * 5 * 5 + 10), rel=0.05)
 
 
-def test_the_shape_and_the_data_tell_tables_signals_and_images_apart():
+@pytest.mark.parametrize(
+    ("modality", "shape", "mask"),
+    [
+        ("signal", (None, 2), ()),
+        ("image", (20, 14, 3), (20, 14)),
+        ("volume", (9, 12, 12), (9, 12, 12)),
+        ("video", (None, 12, 12), ()),
+        ("pose", MODALITIES["pose"].example_shape, ()),
+    ],
+)
+def test_every_modality_trains_beside_a_table_and_exports(modality, shape, mask):
     rng = np.random.default_rng(0)
-    skeleton = rng.normal(0, 5, (17, 3))
+    inputs = [InputSpec.settle("x", "float32", shape, modality=modality), InputSpec(name="age", shape=(2,))]
+    kind = (
+        {"kind": "segmentation", "mask_shape": mask, "width": 2 * np.prod(mask)}
+        if mask
+        else {"kind": "regression", "width": 2}
+    )
+    output = OutputSpec(name="y", tolerance=0.1, **kind)
 
-    def extent(column):
-        return Layout.of(column, InputSpec(name="x", shape=column.shape[1:])).extent
+    def records(count, length):
+        x = rng.normal(size=(count, *(size or length for size in shape)))
+        return {"x": x.astype(np.float32), "age": rng.normal(size=(count, 2)).astype(np.float32)}
 
-    assert extent(rng.normal(size=(50, 200))) == ()
-    assert extent(rng.normal(size=(50, 200)).cumsum(axis=1)) == (0,)
-    in_fours = rng.normal(size=(50, 20)).repeat(4, axis=1) + rng.normal(0, 0.3, (50, 80))
-    assert extent(in_fours) == ()
-    units = 10.0 ** rng.integers(3, size=80)
-    assert extent((rng.normal(size=(50, 1)) + rng.normal(0, 0.3, (50, 80))) * units) == ()
-    assert extent(rng.normal(5, 1, (50, 24, 80)) * units) == (0,)  # hours by measurements
-    assert extent(rng.normal(size=(50, 12, 500)).cumsum(axis=2)) == (1,)
-    assert extent(skeleton + rng.normal(size=(50, 60, 17, 3))) == (0,)
-    assert extent(radiology().data(20, seed=0).inputs["image"]) == (0, 1)
+    y = rng.random((8, output.width)) < 0.5
+    data = Dataset(records(8, 10), np.arange(8), np.arange(8), {"y": y}, answers={"y": y.astype(np.float32)})
+    settings = TrainerSettings(epochs=1, networks=1, network_operations=1e5)
+    [verifier] = train_verifiers(
+        data, data, inputs, [output], None, operations=0, settings=settings
+    ).verifiers
+    for length in (1, 37):
+        three = records(3, length)
+        three["x"][0], three["x"][1].flat[0] = np.nan, np.inf
+        answers = verifier.load(inputs, [output])(three)["y"]
+        assert output.task.well_formed(answers).all()
+        alone, embedding = open_session(verifier.model).run(
+            ["y", EMBEDDING], {name: each[2:] for name, each in three.items()}
+        )
+        assert alone[0] == pytest.approx(answers[2], abs=1e-4)
+        assert embedding.shape[0] == 1 < embedding.shape[1]
 
 
-@pytest.mark.parametrize("kind", [kind for kind in CORRUPTIONS if kind != "stale"])
+@pytest.mark.parametrize("extent", [(50,), (12, 9), (3, 8, 8)])
+@pytest.mark.parametrize("distortion", DISTORTIONS, ids=lambda each: each.__name__)
+def test_each_record_draws_its_own_distortion(distortion, extent):
+    generator = torch.Generator().manual_seed(0)
+    block = torch.randn(1, 3, *extent, generator=generator).repeat_interleave(40, 0)
+    distorted = distortion(block, Draws(generator, block))
+    assert distorted.shape == block.shape
+    assert distorted.isfinite().all()
+    assert len(distorted.flatten(1).std(1).unique()) > 10
+
+
+@pytest.mark.parametrize("rigid", [True, False])
+def test_a_measurement_is_never_stretched(rigid):
+    disc = (
+        torch.tensor(ultrasound().data(1, seed=0).labels["disc"])
+        .float()
+        .view(1, 1, 24, 24)
+        .repeat(50, 1, 1, 1)
+    )
+    moved = warp(disc, draw_affine(disc, Axes(space=(0, 1)), rigid, torch.Generator().manual_seed(0)))
+    assert not torch.equal(moved, disc)
+    assert torch.allclose(moved.sum((1, 2, 3)), disc.sum((1, 2, 3)), rtol=0.01) == rigid
+
+
+@pytest.mark.parametrize("kind", [kind for kind, each in CORRUPTIONS.items() if not each.needs_space])
 def test_a_fault_changes_a_copy_and_keeps_its_shape(kind):
     data, pristine = (gait_lab().data(10, seed=0) for _ in range(2))
-    simulator = Simulator(data, layouts_of(data.inputs, gait_lab().inputs), [kind])
-    [faulty] = simulator.streams(5, 4, np.random.default_rng(0))
-    pairs = list(zip(faulty.inputs["pose"], data.inputs["pose"][faulty.rows], strict=True))
+    [faulty] = faulty_streams(
+        data, sensors_of(data.inputs, gait_lab().inputs, [kind]), 5, 4, np.random.default_rng(0)
+    )
+    pairs = list(zip(faulty.inputs["pose"], data.inputs["pose"][faulty.rows.ravel()], strict=True))
     assert all((after.shape, after.dtype) == (before.shape, before.dtype) for after, before in pairs)
     assert not all(np.array_equal(*pair, equal_nan=True) for pair in pairs)
     for kept, original in zip(data.inputs["pose"], pristine.inputs["pose"], strict=True):
         np.testing.assert_array_equal(kept, original)
 
 
+@pytest.mark.parametrize("kind", [kind for kind, each in CORRUPTIONS.items() if each.moves])
+def test_a_mask_moves_with_its_picture(kind):
+    masks = ultrasound().data(5, seed=0).labels["disc"].reshape(5, 24, 24)
+    fault = Sensor(ultrasound().inputs[0], masks.astype(np.float32), [kind]).draw_fault(
+        np.random.default_rng(0)
+    )
+    moved = fault.movement(masks[:, np.newaxis])[:, 0]
+    assert (moved != masks).any()
+    np.testing.assert_array_equal(fault.apply(masks.astype(np.float32)), moved)
+
+
 def test_whole_numbers_stay_in_their_range_and_every_session_is_as_likely():
     session = np.array([0] * 99 + [1])
     data = Dataset({"code": np.arange(200).reshape(100, 2) % 7}, session, session)
-    simulator = Simulator(data, {"code": Layout((2,), ())}, CORRUPTIONS)
-    [faulty] = simulator.streams(200, 10, np.random.default_rng(0))
+    sensors = sensors_of(data.inputs, [InputSpec(name="code", dtype="int64", shape=(2,))])
+    [faulty] = faulty_streams(data, sensors, 200, 10, np.random.default_rng(0))
     assert set(faulty.inputs["code"].ravel()) == set(range(7))
     assert session[faulty.rows].mean() == pytest.approx(0.5, abs=0.05)
+
+
+def test_mixup_invents_values_but_no_codes():
+    rng = np.random.default_rng(0)
+    x = np.column_stack([rng.choice([1, 2, 3, 9], 100), rng.normal(size=100)])
+    mixed = mixup(Dataset({"x": x}, np.arange(100), np.arange(100)), x[:, 1:], 1000, 0.35, rng).inputs["x"]
+    assert set(mixed[:, 0]) == {1, 2, 3, 9}
+    assert len(set(mixed[:, 1])) > 900

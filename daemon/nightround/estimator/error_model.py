@@ -61,7 +61,7 @@ class ErrorModel:
         certified: Floats,
         verifiers: Floats,
         novelty: Floats,
-        channel_stats: Floats = np.empty(0),  # noqa: B008
+        channel_stats: Floats
     ) -> Floats:
         """Per record, from predictions (records, width) and (verifiers, records, width)."""
         return self.combine(self.features.read(task, certified, verifiers, novelty, channel_stats))

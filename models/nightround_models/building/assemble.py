@@ -18,7 +18,6 @@ from nightround_models.building.fitting import fit_statistics
 from nightround_models.building.metrics import observed_metrics
 from nightround_models.building.models import Models, gather_models
 from nightround_models.recipe import Recipe
-from nightround_models.training import fit_estimators
 
 
 @dataclass(frozen=True)
@@ -35,26 +34,13 @@ def build_bundle(recipe: Recipe, out: Path, progress: Callable[[str], None] = la
     materials = intake.prepare(recipe)
     reference = materials.reference
     metrics = observed_metrics(materials.outputs, reference.answers, reference)
-    models = gather_models(recipe, materials, progress)
+    models = gather_models(recipe, materials)
     manifest = _manifest(recipe, materials, models, metrics)
 
     progress("Fitting the error estimate and the alarms to the reference")
     ensemble = Ensemble(manifest, models.files.__getitem__)
     familiarity = Familiarity.fit(manifest.inputs, reference, materials.train)
-    estimators = fit_estimators(
-        reference,
-        manifest.inputs,
-        manifest.outputs,
-        models.predict,
-        {
-            Path(spec.file).stem: model
-            for spec, model in zip(models.verifiers, ensemble.verifiers, strict=True)
-        },
-        familiarity.score,
-        operations=models.operations,
-        opinion=models.opinion,
-        seed=recipe.seed,
-    )
+    estimators = models.fit_estimators(materials, ensemble.verifiers, familiarity.assess)
     fitted = fit_statistics(
         recipe,
         manifest,

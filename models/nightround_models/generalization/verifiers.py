@@ -20,10 +20,9 @@ from nightround_models.generalization.search import Search
 from nightround_models.generalization.splits import TRAINING_DOMAINS, Split, subject_positions
 from nightround_models.generalization.training import Examples
 from nightround_models.training.candidates import Candidate
-from nightround_models.training.corruptions import CORRUPTIONS, UNSEEN
-from nightround_models.training.layout import Layout
 from nightround_models.training.networks.export import to_onnx
-from nightround_models.training.simulation import Simulator
+from nightround_models.training.shifts.corruptions import CORRUPTIONS, UNSEEN
+from nightround_models.training.shifts.sensors import faulty_streams, sensors_of
 
 MOST_ENVIRONMENTS = 6
 FEWEST_SUBJECTS = 10  # in an environment
@@ -75,14 +74,13 @@ def train_across_sites(
     model = AcrossSites(train, inputs, outputs)
 
     # A verifier that has met no faulty sensor errs along with the certified model, so every site gets some.
-    layouts = {spec.name: Layout.of(train.inputs[spec.name], spec) for spec in inputs}
-    simulator = Simulator(train, layouts, CORRUPTIONS.keys() - UNSEEN)
+    sensors = sensors_of(train.inputs, inputs, CORRUPTIONS.keys() - UNSEEN)
     repeats = max(1, SOUND_RECORDS // len(train))
     parts = [model.encoding.transform(train.inputs)] * repeats
     origins: list[Ints] = [np.arange(len(train))] * repeats
-    for stream in simulator.streams(STREAMS, STREAM_SIZE, rng):
+    for stream in faulty_streams(train, sensors, STREAMS, STREAM_SIZE, rng):
         parts.append(model.encoding.transform(stream.inputs))
-        origins.append(stream.rows)
+        origins.append(stream.rows.ravel())
     origin = np.concatenate(origins)
 
     validates = (subject_positions(train.subject, environment, rng) < VALIDATION_SHARE)[origin]

@@ -108,8 +108,8 @@ class AlarmKeys(Keys):
 
 
 class TrainingKeys(Keys):
-    milliseconds_per_record: float = Field(20, gt=0)
-    megabytes: float = Field(20, gt=0)
+    milliseconds_per_record: float | None = Field(None, gt=0)
+    megabytes: float | None = Field(None, gt=0)
     epochs: int | None = Field(None, gt=0)
     backbone: File | None = None
 

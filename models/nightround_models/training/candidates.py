@@ -1,20 +1,20 @@
-"""A verifier that may join a bundle, and what the bundle can afford."""
+"""A verifier that may join a bundle."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 from nightround.bundle.inputs import InputSpec
+from nightround.bundle.records import Inputs
 from nightround.bundle.runtime import Model
 from nightround.bundle.specs import ModelSpec, OutputSource, OutputSpec
+from nightround.stats.arrays import Floats
 
+EMBEDDING = "embedding"
+"""The output of a trained verifier that holds its last features, (records, features)."""
 
-@dataclass(frozen=True)
-class Budget:
-    """For all trained verifiers together."""
-
-    milliseconds: float = 20
-    """Per record, on one slow core."""
-    megabytes: float = 20
+Predictor: TypeAlias = Callable[[Inputs], dict[str, Floats]]
+"""Any model, as a function from inputs to predictions by output name."""
 
 
 @dataclass(frozen=True)

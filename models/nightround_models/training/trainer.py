@@ -1,6 +1,9 @@
-"""Makes verifiers that fail differently, and keeps the best set that the budget allows."""
+"""Makes verifiers that fail differently, and keeps the best set that the budget allows.
 
-from collections.abc import Callable, Sequence
+PyTorch takes seconds to import, so it is imported only once there is something to train.
+"""
+
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,21 +11,25 @@ from threadpoolctl import threadpool_limits
 
 from nightround.bundle import records
 from nightround.bundle.inputs import InputSpec
-from nightround.bundle.runtime import Model
 from nightround.bundle.specs import OutputSpec
 from nightround.errors import NightroundError
 from nightround_models.dataset import Dataset
-from nightround_models.training.candidates import Budget, Candidate
-from nightround_models.training.layout import layouts_of, typical_length
+from nightround_models.training.calibration.selection import choose
+from nightround_models.training.candidates import Candidate, Predictor
 from nightround_models.training.operations import OPERATIONS_PER_MILLISECOND, count_operations
-from nightround_models.training.selection import choose
-from nightround_models.training.shift_simulation import SecondOpinion, rehearse
+from nightround_models.training.settings import TrainerSettings
+from nightround_models.training.shifts.second_opinion import SecondOpinion
+from nightround_models.training.shifts.sensors import sensors_of
+from nightround_models.training.shifts.simulation import ShiftSimulation
+
+STAND_IN_VALUES = 100_000_000  # of each data set
 
 
 @dataclass(frozen=True)
 class Training:
     verifiers: list[Candidate]
-    opinion: SecondOpinion
+    opinions: Mapping[str, SecondOpinion]
+    """By output name."""
     operations: int
     """What a record costs in all of the verifiers."""
 
@@ -32,28 +39,39 @@ def train_verifiers(
     reference: Dataset,
     inputs: Sequence[InputSpec],
     outputs: Sequence[OutputSpec],
-    certified: Model,
+    certified: Predictor,
     *,
-    budget: Budget,
     operations: int,
-    seed: int = 0,
-    progress: Callable[[str], None] = lambda _: None,
+    settings: TrainerSettings,
     extra: Sequence[Candidate] = (),
 ) -> Training:
     """`operations` are the certified model's. `extra` candidates, made elsewhere, compete with the rest."""
-    from nightround_models.training.families import make_candidates  # scikit-learn is slow to import
+    if (subjects := len(np.unique(train.subject))) < settings.folds:
+        raise NightroundError(
+            f"The training data has {subjects} subjects, too few to train verifiers on. "
+            "Add more, or give the recipe your own `verifiers` in place of `train`."
+        )
+    from nightround_models.training.networks.convolutional_verifiers import train_convolutional_verifiers
+    from nightround_models.training.networks.optimiser import seeded
+    from nightround_models.training.networks.table_verifiers import train_table_verifiers
 
-    rng = np.random.default_rng(seed)
-    # Sums split over threads round differently, and the bundle would depend on the number of cores.
-    with threadpool_limits(1):
-        candidates, opinion = make_candidates(train, reference, inputs, outputs, budget, rng, progress)
+    rng = np.random.default_rng(settings.seed)
+    with threadpool_limits(1), seeded(settings.seed):
+        if _is_table(inputs, outputs):
+            candidates, opinions = train_table_verifiers(
+                train, reference, inputs, outputs, certified, settings, rng
+            )
+        else:
+            candidates, opinions = train_convolutional_verifiers(train, inputs, outputs, settings, rng), {}
         candidates += extra
-        length = typical_length(layouts_of(reference.inputs, inputs))
+
+        sensors = sensors_of(reference.inputs, inputs).values()
+        length = max((max(each.extent) for each in sensors if None in each.form.shape), default=1)
         counts = np.array([count_operations(each.model, length) for each in candidates])
         costs = np.column_stack(
             [counts / OPERATIONS_PER_MILLISECOND, [len(each.model) / 1e6 for each in candidates]]
         )
-        shares = costs / [budget.milliseconds, budget.megabytes]
+        shares = costs / [settings.milliseconds or np.inf, settings.megabytes or np.inf]
         if shares.max(axis=1).min() > 1:
             milliseconds, megabytes = costs[shares.max(axis=1).argmin()]
             raise NightroundError(
@@ -61,16 +79,41 @@ def train_verifiers(
                 f"{megabytes:.2g} MB. Raise `milliseconds_per_record` or `megabytes` under [training]."
             )
 
-        progress("Choosing the verifiers")
-        rehearsals = rehearse(
-            reference,
-            inputs,
-            outputs,
-            [certified, *(each.load(inputs, outputs) for each in candidates)],
-            novelty=lambda some: np.ones(records.count(some)),
-            opinion=opinion,
-            operations=operations + int(counts.sum()),
-            rng=rng,
-        )
-        chosen = list(choose(rehearsals, shares))
-    return Training([candidates[index] for index in chosen], opinion, int(counts[chosen].sum()))
+        chosen = list(range(len(candidates)))
+        if len(candidates) > settings.networks or shares.sum(axis=0).max() > 1:
+            models = [each.load(inputs, outputs) for each in candidates]
+            total = operations + int(counts.sum())
+            simulation = ShiftSimulation(reference, inputs, outputs, certified, models, total, settings)
+            chosen = choose(simulation, opinions, shares, rng)
+    return Training([candidates[index] for index in chosen], opinions, int(counts[chosen].sum()))
+
+
+def train_stand_in(
+    datasets: Sequence[Dataset], inputs: Sequence[InputSpec], outputs: Sequence[OutputSpec], seed: int = 0
+) -> Candidate:
+    """A model distilled from a closed model's recorded answers, on which faults can be simulated."""
+    from nightround_models.training.networks.convolutional_verifiers import train_convolutional_stand_in
+    from nightround_models.training.networks.optimiser import seeded
+    from nightround_models.training.networks.table_verifiers import train_table_stand_in
+
+    rng, values = np.random.default_rng(seed), sum(each[0].size for each in datasets[0].inputs.values())
+    samples = [
+        data[np.sort(rng.permutation(len(data))[: max(STAND_IN_VALUES // values, 64)])] for data in datasets
+    ]
+    numbers = np.arange(sum(map(len, samples)))
+    joined = Dataset(
+        {
+            spec.name: records.stack([row for each in samples for row in each.inputs[spec.name]])
+            for spec in inputs
+        },
+        numbers,
+        numbers,
+        answers={out.name: np.concatenate([each.answers[out.name] for each in samples]) for out in outputs},
+    )
+    with threadpool_limits(1), seeded(seed):
+        learn = train_table_stand_in if _is_table(inputs, outputs) else train_convolutional_stand_in
+        return learn(joined, inputs, outputs, rng).export("stand-in")
+
+
+def _is_table(inputs: Sequence[InputSpec], outputs: Sequence[OutputSpec]) -> bool:
+    return not any(spec.form.axes.extent for spec in inputs) and not any(out.task.spatial for out in outputs)

@@ -2,6 +2,7 @@
 
 A corruption is drawn once and then applied to a whole stream of records, as a real fault would be.
 It sees blocks as (records, channels, *extent); a table's columns are its channels.
+Convolutional verifiers train on `networks.augmentation`, so this list judges them from outside.
 """
 
 from collections.abc import Callable
@@ -16,6 +17,8 @@ from nightround.stats.arrays import Floats, Ints
 
 Change: TypeAlias = Callable[[Floats], Floats]
 
+MOST_AXES = 4  # of time and space
+
 
 @dataclass(frozen=True)
 class Channels:
@@ -25,9 +28,12 @@ class Channels:
     spread: Floats
     low: Floats
     high: Floats
+    has_time: bool = False
 
     def __getitem__(self, chosen: Ints) -> "Channels":
-        return Channels(*(values[chosen] for values in vars(self).values()))
+        return Channels(
+            self.centre[chosen], self.spread[chosen], self.low[chosen], self.high[chosen], self.has_time
+        )
 
     def draw(self, rng: Generator, sample: Callable[[tuple[int, ...]], Floats]) -> Floats:
         """A value per channel: half of the time one value for all, as when they share a cause."""
@@ -84,8 +90,17 @@ def _miswire(channels: Channels, rng: Generator) -> Change:
 
 
 def _stale(channels: Channels, rng: Generator) -> Change:
-    """Another patient's values."""
-    return lambda block: np.roll(block, 1, axis=0)
+    """The previous patient's values. Records of varying length come one at a time, so it remembers."""
+    previous: list[Floats] = []
+
+    def change(block: Floats) -> Floats:
+        before = previous.pop() if previous else block[-1]
+        previous.append(block[-1].copy())
+        for axis, length in enumerate(block.shape[2:], 1):
+            before = before.take(range(length), axis, mode="wrap")
+        return np.concatenate([before[np.newaxis], block[:-1]])
+
+    return change
 
 
 def _missing(channels: Channels, rng: Generator) -> Change:
@@ -112,15 +127,16 @@ def _coarsen(channels: Channels, rng: Generator) -> Change:
 
 
 def _smooth(channels: Channels, rng: Generator) -> Change:
-    reach, passes = rng.uniform(0.02, 0.12), int(rng.integers(1, 4))
+    """Or, now and then, sharpen."""
+    reach, passes = rng.uniform(0.01, 0.1), int(rng.integers(1, 4))
+    share = 1.0 if rng.random() < 0.5 else rng.uniform(-2.5, 1)
 
     def change(block: Floats) -> Floats:
-        window = [1, 1, *(2 * round(reach * min(length, 200) / 2 + 0.25) + 1 for length in block.shape[2:])]
-        missing = np.isnan(block)
-        block = np.where(missing, channels.centre, block)
+        window = [1, 1, *(2 * max(round(reach * min(length, 100) / 2), 1) + 1 for length in block.shape[2:])]
+        smooth = np.where(np.isnan(block), channels.centre, block)
         for _ in range(passes):
-            block = uniform_filter(block, window)
-        return np.where(missing, np.float32("nan"), block)
+            smooth = uniform_filter(smooth, window)
+        return np.asarray(block + share * (smooth - block))
 
     return change
 
@@ -133,22 +149,36 @@ def _resample(block: Floats, positions: Callable[[int, int], Floats], wrap: bool
 
 
 def _displace(channels: Channels, rng: Generator) -> Change:
-    moves, wrap = rng.uniform(-0.2, 0.2, 2), rng.random() < 0.5
+    moves, wrap = rng.uniform(-1, 1, MOST_AXES) * rng.uniform(0.03, 0.2), rng.random() < 0.5
     return lambda block: _resample(block, lambda axis, length: np.arange(length) + moves[axis] * length, wrap)
 
 
 def _stretch(channels: Channels, rng: Generator) -> Change:
     """Another zoom, or another sampling rate."""
-    is_signal = channels.centre.ndim == 2
-    rate = np.exp(rng.uniform(-1, 1) * (0.7 if is_signal else 0.3))
+    rates = np.full(MOST_AXES, np.exp(rng.uniform(-0.5, 0.5)))
+    if channels.has_time and channels.centre.ndim > 2:
+        rates[slice(1) if rng.random() < 0.5 else slice(1, None)] = 1
     return lambda block: _resample(
-        block, lambda _, length: (np.arange(length) - length / 2) * rate + length / 2, is_signal
+        block, lambda axis, length: (np.arange(length) - length / 2) * rates[axis] + length / 2, wrap=False
     )
+
+
+def _rotate(channels: Channels, rng: Generator) -> Change:
+    angle = rng.uniform(-0.5, 0.5)
+
+    def change(block: Floats) -> Floats:
+        middle = (np.array(block.shape[-2:]).reshape(2, 1, 1) - 1) / 2
+        turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+        source = np.tensordot(turn, np.indices(block.shape[-2:]) - middle, 1) + middle
+        rows, columns = np.rint(source.clip(0, 2 * middle)).astype(np.intp)
+        return block[..., rows, columns]
+
+    return change
 
 
 def _mask(channels: Channels, rng: Generator) -> Change:
     """A stretch of time or a patch of the picture shows nothing."""
-    sizes = rng.uniform(0.1, 0.6, 2)
+    sizes = rng.uniform(0.1, 0.6, MOST_AXES)
     starts = rng.uniform(0, 1 - sizes)
     fill = _stuck(channels, rng)
 
@@ -165,9 +195,10 @@ def _mask(channels: Channels, rng: Generator) -> Change:
 
 
 def _wander(channels: Channels, rng: Generator) -> Change:
-    """A slow wave on top: a wandering baseline, or uneven light."""
-    cycles, phase = rng.uniform(-1, 1, 2), rng.uniform(0, 2 * np.pi)
-    size = channels.spread * channels.strength(rng, 0.6, 4)
+    """A wave on top: a wandering baseline or uneven light where it is slow, and interference where fast."""
+    speed = 1 if rng.random() < 0.6 else np.exp(rng.uniform(0, 5))
+    cycles, phase = rng.uniform(-speed, speed, MOST_AXES), rng.uniform(0, 2 * np.pi)
+    size = channels.spread * channels.strength(rng, 0.6, 4) / speed**0.1
 
     def change(block: Floats) -> Floats:
         grid = np.meshgrid(*(np.linspace(0, 2 * np.pi, length) for length in block.shape[2:]), indexing="ij")
@@ -183,7 +214,10 @@ class Corruption:
     weight: float = 1.0
     least_channels: int = 1
     needs_extent: bool = False
+    needs_space: bool = False
     needs_missing: bool = False
+    moves: bool = False
+    """It moves the picture, and so must move any mask alike."""
 
 
 CORRUPTIONS = {
@@ -198,11 +232,12 @@ CORRUPTIONS = {
     "saturate": Corruption(_saturate, weight=0.5),
     "coarsen": Corruption(_coarsen, weight=0.5),
     "smooth": Corruption(_smooth, weight=2, needs_extent=True),
-    "displace": Corruption(_displace, weight=3, needs_extent=True),
-    "stretch": Corruption(_stretch, needs_extent=True),
+    "displace": Corruption(_displace, weight=2, needs_extent=True, moves=True),
+    "stretch": Corruption(_stretch, weight=2, needs_extent=True, moves=True),
+    "rotate": Corruption(_rotate, needs_space=True, moves=True),
     "mask": Corruption(_mask, weight=2, needs_extent=True),
-    "wander": Corruption(_wander, needs_extent=True),
+    "wander": Corruption(_wander, weight=2, needs_extent=True),
 }
 
 UNSEEN = frozenset({"saturate", "coarsen", "wander"})
-"""No verifier is trained on these, so that they show how it copes with a fault it has never met."""
+"""No verifier of a table is trained on these, so they show how it copes with a fault that it never met."""

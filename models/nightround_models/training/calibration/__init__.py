@@ -1,0 +1,1 @@
+"""Chooses among verifiers, fits the error estimate to them, and says how well they serve."""
