@@ -215,7 +215,7 @@ def test_the_spectrum_of_a_signal_matches_scipy_and_theory():
 
 def test_the_subjects_position_is_its_centre_of_mass():
     picture = np.zeros((21, 31))
-    picture[3:8, 20:28] = np.random.default_rng(10).random((5, 8))
+    picture[3:8, 20:28] = np.random.default_rng(10).random((5, 8)) > 0.3
     found = named_statistics(picture[np.newaxis])
     centre = found["position y"][0] * 20, found["position x"][0] * 30
     assert centre == pytest.approx(ndimage.center_of_mass(picture), abs=0.01)

@@ -6,61 +6,56 @@ import pytest
 
 from nightround.bundle import records
 from nightround.bundle.inputs import InputSpec
-from nightround.errors import NightroundError
-from nightround_models import stress
+from nightround.modalities import MODALITIES
+from nightround_models import stressing
 from nightround_models.stressing import time_faults
-from nightround_models.stressing.forms import Form, View
-from nightround_models.stressing.image_faults import image_faults
+from nightround_models.stressing.arranged import ArrangedInput
+from nightround_models.stressing.image_faults import image_faults, volume_faults
 from nightround_models.stressing.pose_faults import mirror_order, pose_faults
 from tests.support import walks
 
 
-def view_of(shape, column=None, form=None, **keys):
-    sizes = [size or 40 for size in shape]
-    column = np.random.default_rng(0).normal(size=(30, *sizes)) if column is None else column
-    return View.of(InputSpec(name="x", shape=shape, **keys), column, form)
+def arranged(shape, dtype="float32", **keys):
+    return ArrangedInput(InputSpec.settle("x", dtype, shape, **keys))
+
+
+def examples(shape):
+    return np.random.default_rng(0).normal(size=(30, *(size or 40 for size in shape))).astype(np.float32)
 
 
 @pytest.mark.parametrize(
-    ("shape", "form", "laid_out"),
+    ("shape", "laid_out"),
     [
-        ((), Form.TABLE, (1, 30)),
-        ((12,), Form.TABLE, (12, 30)),
-        ((1, 300), Form.TABLE, (300, 30)),
-        ((12, 500), Form.SIGNAL, (12, 500)),
-        ((500, 3), Form.SIGNAL, (3, 500)),
-        ((None, 6), Form.SIGNAL, (6, 40)),
-        ((None,), Form.SIGNAL, (1, 40)),
-        ((28, 28), Form.IMAGE, (1, 28, 28)),
-        ((1, 48, 64), Form.IMAGE, (1, 48, 64)),
-        ((33, 33, 3), Form.IMAGE, (3, 33, 33)),
-        ((3, 32, 48), Form.IMAGE, (3, 32, 48)),
-        ((None, 32, 32), Form.IMAGE, (40, 32, 32)),
-        ((None, 17, 3), Form.POSE, (17, 40, 3)),
-        ((3, 100, 25), Form.POSE, (25, 100, 3)),
-        ((10, 33, 2), Form.POSE, (33, 10, 2)),
+        ((), (1, 30)),
+        ((12,), (12, 30)),
+        ((500, 3), (3, 500)),
+        ((None,), (1, 40)),
+        ((28, 28), (1, 28, 28)),
+        ((33, 33, 3), (3, 33, 33)),
+        ((10, 20, 20, 2), (2, 10, 20, 20)),
+        ((None, 32, 32), (1, 40, 32, 32)),
+        ((None, 17, 3), (17, 40, 3)),
+        ((3, 100, 25), (25, 100, 3)),
+        ((10, 33, 2), (33, 10, 2)),
     ],
 )
-def test_each_form_is_recognised_and_put_back_as_it_was(shape, form, laid_out):
-    column = np.random.default_rng(0).normal(size=(30, *(size or 40 for size in shape))).astype(np.float32)
-    view = view_of(shape, column)
-    assert (view.form, next(view.parts({"x": column})).shape) == (form, laid_out)
-    assert np.array_equal(view.alter(lambda x, _: x)({"x": column}, None)["x"], column)
+def test_each_input_is_laid_out_for_its_faults_and_put_back_as_it_was(shape, laid_out):
+    inputs = {"x": examples(shape)}
+    assert next(arranged(shape).parts(inputs)).shape == laid_out
+    assert np.array_equal(arranged(shape).alter(lambda x, _: x)(inputs, None)["x"], inputs["x"])
 
 
-def test_a_smooth_row_of_values_is_a_signal():
-    column = np.random.default_rng(0).normal(size=(30, 300)).cumsum(axis=1)
-    assert view_of((300,), column).form is Form.SIGNAL
-
-
-def test_a_form_that_the_shape_rules_out_is_refused():
-    with pytest.raises(NightroundError, match="cannot be that of a pose"):
-        view_of((12,), form=Form.POSE)
+@pytest.mark.parametrize("kind", MODALITIES, ids=lambda kind: kind.name)
+def test_a_fault_never_touches_the_data_that_it_was_given(kind):
+    inputs = {"x": examples(kind.example_shape)}
+    altered = arranged(kind.example_shape, modality=kind.name).alter(lambda x, _: np.negative(x, out=x))
+    assert np.array_equal(altered(inputs, None)["x"], -examples(kind.example_shape))
+    assert np.array_equal(inputs["x"], examples(kind.example_shape))
 
 
 def test_whole_numbers_saturate_as_a_sensor_would():
     column = np.array([[10, 200]], np.uint8)
-    altered = view_of((2,), column, dtype="uint8").alter(lambda x, _: 2 * x)({"x": column}, None)["x"]
+    altered = arranged((2,), "uint8").alter(lambda x, _: 2 * x)({"x": column}, None)["x"]
     assert (altered.tolist(), altered.dtype) == ([[20, 255]], np.uint8)
 
 
@@ -83,10 +78,12 @@ def test_lost_samples_are_left_out_or_held(stretches):
     assert (np.diff(arrived) >= 0).all()
 
 
-def test_every_image_fault_changes_the_image_and_keeps_its_shape():
+@pytest.mark.parametrize("shape", [(3, 20, 30), (3, 24, 20, 30)])
+def test_every_image_fault_changes_the_image_and_keeps_its_shape(shape):
     rng = np.random.default_rng(0)
-    image = rng.uniform(0, 255, (3, 20, 30))
-    for strengths in image_faults(0, 255, planes=3).values():
+    image = rng.uniform(0, 255, shape)
+    faults = image_faults(0, 255, planes=3) | (volume_faults(0) if len(shape) > 3 else {})
+    for strengths in faults.values():
         for change in strengths.values():
             changed = change(image.copy(), rng)
             assert changed.shape == image.shape
@@ -97,7 +94,7 @@ def test_every_image_fault_changes_the_image_and_keeps_its_shape():
 def faulted_walk(title, label):
     pose = walks.walks(1).poses[0]
     inputs = {"x": records.stack([pose])}
-    view = view_of((None, 17, 3), inputs["x"], channel_axis=1)
+    view = arranged((None, 17, 3))
     shifts = {
         (each.kind.title, each.label): each for each in pose_faults(view, list(view.parts(inputs)), True, [])
     }
@@ -139,7 +136,7 @@ def test_an_unknown_skeleton_has_no_sides():
 def test_the_faults_owe_nothing_to_the_trainer():
     imported = [
         node.module
-        for file in Path(stress.__file__).parent.glob("*.py")
+        for file in Path(stressing.__file__).parent.glob("*.py")
         for node in ast.walk(ast.parse(file.read_text()))
         if isinstance(node, ast.ImportFrom)
     ]

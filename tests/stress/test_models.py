@@ -1,4 +1,4 @@
-"""Each form of input and each task, through the whole study and onto the page."""
+"""Each modality and each task, through the whole test and onto the page."""
 
 from datetime import date
 
@@ -7,29 +7,26 @@ import onnx.parser
 import pytest
 from onnx import numpy_helper
 
-from nightround_models.building.assemble import build_bundle
-from nightround_models.recipe import read_recipe
-from nightround_models.stressing import false_alarms, page, trial
-from nightround_models.stressing.study import Options, run_study
+from nightround_models import build
+from nightround_models.stressing import false_alarms, page, runs
+from nightround_models.stressing.api import stress
 from tests.support import bundles, walks
 
 
 @pytest.fixture(autouse=True)
 def short_streams(monkeypatch):
-    monkeypatch.setattr(trial, "HORIZON", 110)
+    monkeypatch.setattr(runs, "HORIZON", 110)
     monkeypatch.setattr(false_alarms, "CLINICS", 1)
 
 
-def studied(recipe_file, **options):
-    recipe, folder = read_recipe(recipe_file), recipe_file.parent / "bundle"
-    build_bundle(recipe, folder)
-    study = run_study(recipe, folder, Options(**{"inputs": 1, **options}))
-    assert page.render(study, date(2030, 1, 1)).count("<tbody>") == 1 + len(study.results)
-    return study
+def stress_built(recipe_file, **options):
+    stressed = stress(build(recipe_file, recipe_file.parent / "bundle"), **{"inputs": 1, **options})
+    assert page.render(stressed, date(2030, 1, 1)).count("<tbody>") == 1 + len(stressed.shifts)
+    return stressed
 
 
-def kinds(study):
-    return {result.kind.title for result in study.results}
+def kinds(stressed):
+    return {shift.kind.title for shift in stressed.shifts}
 
 
 def linear_recipe(folder, x, weights, task, activation="Identity"):
@@ -59,15 +56,15 @@ def recipe_for(folder, task):
 
 
 def test_poses_with_two_outputs(tmp_path):
-    study = studied(walks.write_recipe(tmp_path, reference=60))
-    assert kinds(study) >= {
+    stressed = stress_built(walks.write_recipe(tmp_path, reference=60))
+    assert kinds(stressed) >= {
         "Dropped frames",
         "Frame rate",
         "Occlusion",
         "Camera tilt",
         "Left and right swapped",
     }
-    by_name = {result.name: result for result in study.results}
+    by_name = {shift.name: shift for shift in stressed.shifts}
     # The model takes speed from the step between frames, and a limp's side from which leg swings less.
     halved, swapped = by_name["Frame rate (times 0.5)"], by_name["Left and right swapped (in 100% of frames)"]
     assert halved.figures[0].true == pytest.approx(walks.walks(60, seed=1).speed.mean(), rel=0.15)
@@ -79,27 +76,27 @@ def test_signals_with_several_labels(tmp_path):
     weights = np.zeros((3, 80, 2))
     weights[2] = rng.normal(size=(80, 2)) / 20
     x = rng.normal(size=(100, 3, 80)).cumsum(axis=2)
-    study = studied(linear_recipe(tmp_path, x, weights.reshape(-1, 2), "multilabel", "Sigmoid"))
-    assert study.plan.targets == ["sensor 2"]
-    assert kinds(study) >= {"Sampling rate", "Interference", "Reversed polarity", "Class balance"}
-    assert next(result for result in study.results if result.kind.title == "Reversed polarity").harmful
+    stressed = stress_built(linear_recipe(tmp_path, x, weights.reshape(-1, 2), "multilabel", "Sigmoid"))
+    assert stressed.plan.targets == ["sensor 2"]
+    assert kinds(stressed) >= {"Sampling rate", "Interference", "Reversed polarity", "Class balance"}
+    assert next(shift for shift in stressed.shifts if shift.kind.title == "Reversed polarity").harmful
 
 
 def test_images_with_a_regression(tmp_path):
     x = np.random.default_rng(0).uniform(0, 200, (60, 1, 1)) + np.random.default_rng(1).uniform(
         0, 55, (60, 16, 16)
     )
-    study = studied(linear_recipe(tmp_path, x, np.full((256, 1), 1e-4), "regression"))
-    harmful = {result.name: result.harmful for result in study.results}
+    stressed = stress_built(linear_recipe(tmp_path, x, np.full((256, 1), 1e-4), "regression"))
+    harmful = {shift.name: shift.harmful for shift in stressed.shifts}
     assert harmful["Exposure (+30%)"]
-    assert not harmful["Wrong format (mirrored)"]
+    assert not harmful["Wrong orientation (mirrored)"]
 
 
 def test_codes_get_faults_of_their_own(tmp_path):
     rng = np.random.default_rng(0)
     x = np.column_stack([rng.normal(size=100), rng.integers(1, 3, 100)])
-    study = studied(linear_recipe(tmp_path, x, np.array([[1.0], [2.0]]), "regression"))
-    assert {result.kind.title for result in study.results if result.culprit == 1} == {
+    stressed = stress_built(linear_recipe(tmp_path, x, np.array([[1.0], [2.0]]), "regression"))
+    assert {shift.kind.title for shift in stressed.shifts if shift.culprit == 1} == {
         "Stuck input",
         "Reversed coding",
         "Missing input",
@@ -110,11 +107,11 @@ def test_codes_get_faults_of_their_own(tmp_path):
 def test_other_data_are_sampled_and_named(tmp_path):
     x, y = bundles.patients(300, seed=7)
     np.savez(tmp_path / "trial.npz", x=bundles.in_fahrenheit(x), y=y, session=np.arange(300) // 2)
-    study = studied(bundles.write_recipe(tmp_path), data=tmp_path / "trial.npz", sessions=100)
-    source = study.source
+    stressed = stress_built(bundles.write_recipe(tmp_path), data=tmp_path / "trial.npz", sessions=100)
+    source = stressed.data
     assert (source.file, source.is_reference) == ("trial.npz", False)
     assert (source.sessions, source.sessions_in_file) == (100, 150)
-    report = page.render(study, date(2030, 1, 1))
+    report = page.render(stressed, date(2030, 1, 1))
     assert "also set the alarms" not in report
     assert "Even with no change" in report
 
@@ -132,8 +129,8 @@ def test_several_inputs_of_different_forms(tmp_path):
         onnx.save(model, tmp_path / f"{name}.onnx")
     y = (age - weight).ravel() + rng.normal(0, 0.2, 80)
     np.savez(tmp_path / "reference.npz", age=age, weight=weight, trace=trace, y=y)
-    study = studied(recipe_for(tmp_path, "regression"), inputs=3)
-    assert study.plan.forms == {"age": "table", "weight": "table", "trace": "signal"}
-    swapped = next(result for result in study.results if result.kind.title == "Swapped inputs")
+    stressed = stress_built(recipe_for(tmp_path, "regression"), inputs=3)
+    assert stressed.plan.modalities == {"age": "table", "weight": "table", "trace": "signal"}
+    swapped = next(shift for shift in stressed.shifts if shift.kind.title == "Swapped inputs")
     expected = np.abs((weight - age).ravel() + trace.mean(axis=(1, 2)) - y).mean()
     assert swapped.figures[0].true == pytest.approx(expected, rel=1e-4)

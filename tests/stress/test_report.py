@@ -3,6 +3,7 @@ import re
 import shlex
 import shutil
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,13 +13,12 @@ from scipy import stats
 
 from nightround.cli import cli
 from nightround.scoring.scorer import Scorer
-from nightround.vocabulary import AlarmName
 from nightround_models import intake
 from nightround_models.recipe import read_recipe
-from nightround_models.replay import replay
+from nightround_models.replaying import replay_dataset
 from nightround_models.stressing.bench import Bench
 from nightround_models.stressing.false_alarms import FalseAlarms, healthy_stream, measure_false_alarms
-from nightround_models.stressing.trial import Verdict, judge
+from nightround_models.stressing.runs import ShiftVerdict, judge
 from tests.support import bundles
 from tests.support.browser import chromium
 
@@ -51,7 +51,6 @@ def stressed(ward):
         patch.chdir(ward)
         result = run(*command, "--json")
     assert result.exit_code == 0
-    assert "Counting false alarms" in result.stderr
     return json.loads(result.stdout)
 
 
@@ -80,7 +79,19 @@ def test_true_figures_match_a_calculation_by_hand(stressed):
     women = shift(stressed, "One group", "only F")
     assert women["sessions"] == 200
     assert figures(women, 0)["true"] == pytest.approx((said != ill)[::2].mean())
-    assert figures(women, 1)["true"] == pytest.approx(1 - said[::2][ill[::2] == 1].mean())
+    assert figures(women, 1)["true"] == pytest.approx(said[::2][ill[::2] == 1].mean())
+
+
+def test_each_figure_is_the_value_of_the_metric_that_it_names(stressed):
+    x, ill = bundles.patients(400, seed=1)
+    said = bundles.certified_output(x).argmax(axis=1)
+    unchanged, sensitivity = stressed["shifts"][0], said[ill == 1].mean()
+    found = figures(unchanged, 1)
+    assert (found["kind"], found["true"]) == ("sensitivity", pytest.approx(sensitivity))
+    assert stressed["measures"][1]["reference"] == pytest.approx(sensitivity)
+    assert found["low"] < sensitivity < found["high"]
+    assert unchanged["true_error"] == stressed["reference_error"] == pytest.approx((said != ill).mean())
+    assert all(each["estimated_error"] == figures(each, 0)["estimate"] for each in stressed["shifts"])
 
 
 def test_a_broken_sensor_is_caught_and_named(stressed):
@@ -92,6 +103,7 @@ def test_a_broken_sensor_is_caught_and_named(stressed):
 def test_what_no_monitor_can_see_is_listed_as_missed(stressed):
     assert shift(stressed, "Changed outcomes", "100% of patients")["verdict"] == "missed"
     assert "Changed outcomes (100% of patients)" in stressed["not_caught"]
+    assert "Changed outcomes (100% of patients)" in stressed["beyond_verifiers"]
 
 
 def test_a_model_with_no_answer_counts_as_harm(stressed):
@@ -118,6 +130,7 @@ def test_the_page_says_what_the_json_says(page, stressed):
     counts = [stressed["verdicts"][verdict] for verdict in ("caught", "warned", "missed", "needless")]
     assert page.texts(".tiles b") == list(map(str, counts))
     assert len(page.texts("#not-caught li")) == len(stressed["not_caught"]) == sum(counts[1:3])
+    assert len(page.texts("#beyond-verifiers li")) == len(stressed["beyond_verifiers"])
     assert len(page.texts(".rows tbody")) == len(stressed["shifts"])
     assert page.texts("#doubt") == []
     assert "resampled from the reference" in page.texts("#limits")[0]
@@ -190,16 +203,21 @@ def test_the_report_never_overwrites_the_recipe(ward):
 def bench(tmp_path_factory):
     folder = tmp_path_factory.mktemp("bench")
     scorer = Scorer(bundles.build(folder, 'groups = ["F", "M"]'))
-    return Bench(scorer, intake.prepare(read_recipe(folder / "recipe.toml")).reference)
+    return Bench(
+        scorer, intake.prepare(read_recipe(folder / "recipe.toml")).reference, scorer.ensemble.certified
+    )
 
 
 def test_a_stream_drawn_from_scores_is_the_replay_of_that_stream(bench):
     rng = np.random.default_rng(0)
-    faulty = bench.data[np.arange(400)]
+    faulty = replace(bench.data[np.arange(400)], answers={})
     faulty.inputs["x"] = bundles.in_fahrenheit(faulty.inputs["x"])
     faulty.inputs["x"][rng.random(400) < 0.02, 1] = np.nan
     stream = rng.permutation(400)
-    drawn, whole = bench.replay(bench.score(faulty.inputs), stream), replay(bench.scorer, faulty[stream])
+    drawn, whole = (
+        bench.replay(bench.score(faulty.inputs, bench.answer(faulty.inputs)), stream),
+        replay_dataset(bench.scorer, faulty[stream]),
+    )
     assert drawn.alarms == whole.alarms != {}
     assert drawn.summary.sessions == whole.summary.sessions
     assert drawn.whole.estimates[0].value == pytest.approx(whole.whole.estimates[0].value)
@@ -207,16 +225,16 @@ def test_a_stream_drawn_from_scores_is_the_replay_of_that_stream(bench):
 
 def test_alarms_on_a_faulty_clinic_are_counted(bench, monkeypatch):
     monkeypatch.setattr("nightround_models.stressing.false_alarms.CLINICS", 2)
-    faulty = bench.data[np.arange(400)]
+    faulty = replace(bench.data[np.arange(400)], answers={})
     faulty.inputs["x"] = bundles.in_fahrenheit(faulty.inputs["x"])
-    for counted in measure_false_alarms(Bench(bench.scorer, faulty)):
+    for counted in measure_false_alarms(Bench(bench.scorer, faulty, bench.predict)):
         assert counted.count == 2
         assert counted.sessions < 400
 
 
 @pytest.mark.parametrize("count", [1, 4, 20])
 def test_the_interval_of_a_rate_leaves_each_poisson_tail_its_share(count):
-    found = FalseAlarms.of(AlarmName.HARM, count, 50_000)
+    found = FalseAlarms.of("harm", count, 50_000)
     assert stats.poisson.cdf(count, found.high * 50_000) == pytest.approx(0.025)
     assert stats.poisson.sf(count - 1, found.low * 50_000) == pytest.approx(0.025)
 
@@ -230,13 +248,13 @@ def test_a_healthy_clinic_sees_a_subjects_sessions_in_a_row():
 @pytest.mark.parametrize(
     ("rise", "alerted", "alarmed", "verdict"),
     [
-        (1, 4, 5, Verdict.CAUGHT),
-        (3, 3, 4, Verdict.WARNED),
-        (3, 3, 3, Verdict.MISSED),
-        (None, 0, 0, Verdict.MISSED),
-        (0.9, 2, 2, Verdict.EARLY),
-        (0.5, 2, 2, Verdict.NEEDLESS),
-        (0.9, 1, 5, Verdict.TOLERATED),
+        (1, 4, 5, ShiftVerdict.CAUGHT),
+        (3, 3, 4, ShiftVerdict.WARNED),
+        (3, 3, 3, ShiftVerdict.MISSED),
+        (None, 0, 0, ShiftVerdict.MISSED),
+        (0.9, 2, 2, ShiftVerdict.EARLY),
+        (0.5, 2, 2, ShiftVerdict.NEEDLESS),
+        (0.9, 1, 5, ShiftVerdict.TOLERATED),
     ],
 )
 def test_verdicts_turn_where_the_report_says(rise, alerted, alarmed, verdict):

@@ -13,6 +13,8 @@ from nightround.stats.novelty import LEVEL, MISSING, SPREAD, Novelty
 from nightround.vocabulary import Direction
 
 DECIMALS = 4  # beyond them, a statistic that is constant in truth shows only the rounding of float32
+BEYOND_VERIFIERS = frozenset({Direction.RETIMED, Direction.RESIZED})
+"""Each record then looks like that of a faster or a smaller patient, and the verifiers err with the model."""
 
 
 def channel_names(specs: Sequence[InputSpec]) -> list[str | int]:
@@ -31,10 +33,6 @@ def channel_names(specs: Sequence[InputSpec]) -> list[str | int]:
 
 def input_of_channel(specs: Sequence[InputSpec]) -> Ints:
     return np.repeat(np.arange(len(specs)), [len(_band_starts(spec)) for spec in specs])
-
-
-def is_part_of_image(channel: int, specs: Sequence[InputSpec]) -> bool:
-    return bool(specs[int(input_of_channel(specs)[channel])].form.axes.space)
 
 
 def statistics_of(specs: Sequence[InputSpec]) -> list[Statistic]:

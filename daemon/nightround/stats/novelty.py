@@ -89,7 +89,7 @@ class Novelty:
 
     def distance(self, standardised: Floats) -> Floats:
         """The Mahalanobis distance per record, where 1 is typical."""
-        points = standardised[:, self.measured]
+        points = standardised.reshape(len(standardised), -1).compress(self.measured.ravel(), axis=1)
         return _length(points if self.whitening is None else points @ self.whitening) / self.typical_distance
 
     def score(self, standardised: Floats) -> Floats:
@@ -102,14 +102,6 @@ class Novelty:
 
 def most_extreme(standardised: Floats) -> Floats:
     return np.asarray(np.abs(standardised).max(axis=(1, 2)))
-
-
-def most_moved(shift: Floats) -> tuple[int, int, bool]:
-    size = np.abs(shift[:3])
-    size[MISSING] = shift[MISSING]
-    channel = int(size.max(axis=0).argmax())
-    statistic = int((size[:, channel] * [2, 1, 3]).argmax())
-    return channel, statistic, bool(shift[statistic, channel] > 0)
 
 
 def _length(points: Floats) -> Floats:

@@ -5,20 +5,20 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import gammaincinv
 
+from nightround.alarms import ALARMS
 from nightround.stats.arrays import Ints
-from nightround.vocabulary import AlarmName
+from nightround_models import progress
 from nightround_models.dataset import number_in_order
 from nightround_models.stressing.bench import Bench
 
 CLINICS = 20
 SESSIONS_PER_CLINIC = 5000
 CONFIDENCE = 0.95
-TESTED = (AlarmName.HARM, AlarmName.DIVERGENCE, AlarmName.NOVELTY)  # the others cannot go off in a replay
 
 
 @dataclass(frozen=True)
 class FalseAlarms:
-    alarm: AlarmName
+    alarm: str
     count: int
     sessions: int
     """Watched, up to each clinic's first alarm of this name."""
@@ -28,24 +28,31 @@ class FalseAlarms:
     """The three are alarms per session."""
 
     @classmethod
-    def of(cls, alarm: AlarmName, count: int, sessions: int) -> "FalseAlarms":
+    def of(cls, alarm: str, count: int, sessions: int) -> "FalseAlarms":
         """With the exact interval for a Poisson count."""
         tail = (1 - CONFIDENCE) / 2
         low, high = gammaincinv(count, tail) if count else 0.0, gammaincinv(count + 1, 1 - tail)
         return cls(alarm, count, sessions, count / sessions, float(low) / sessions, float(high) / sessions)
 
 
+def replayable_alarms() -> list[str]:
+    return [alarm.name for alarm in ALARMS if alarm.from_inputs]
+
+
 def measure_false_alarms(bench: Bench) -> list[FalseAlarms]:
     rng, (_, scored) = np.random.default_rng(bench.seed), bench.unaltered
     subject = number_in_order(bench.data.subject[bench.first_rows])
-    clinics = [bench.replay(scored, healthy_stream(subject, rng)).alarms for _ in range(CLINICS)]
+    clinics = [
+        bench.replay(scored, healthy_stream(subject, rng)).alarms
+        for _ in progress.track(range(CLINICS), "Counting false alarms", unit="clinic")
+    ]
     return [
         FalseAlarms.of(
             alarm,
             count=sum(alarm in raised for raised in clinics),
             sessions=sum(raised.get(alarm, SESSIONS_PER_CLINIC) for raised in clinics),
         )
-        for alarm in TESTED
+        for alarm in replayable_alarms()
     ]
 
 

@@ -7,14 +7,12 @@ from itertools import groupby
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from nightround.vocabulary import AlarmName
-from nightround_models.stressing import false_alarms, plots, trial, words
-from nightround_models.stressing.study import Study
-from nightround_models.stressing.trial import Verdict
+from nightround_models.stressing import false_alarms, plots, runs, words
+from nightround_models.stressing.result import StressResult
 
 
-def render(study: Study, today: date) -> str:
-    manifest = study.manifest
+def render(result: StressResult, today: date) -> str:
+    manifest = result.manifest
     templates = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
@@ -23,30 +21,30 @@ def render(study: Study, today: date) -> str:
         lstrip_blocks=True,
     )
     templates.globals.update(
-        study=study,
+        result=result,
         manifest=manifest,
         words=words,
-        trial=trial,
-        Verdict=Verdict,
+        runs=runs,
+        ShiftVerdict=runs.ShiftVerdict,
         RISE=plots.RISE,
-        DELAY=plots.delay_axis(manifest.pool, study.stream_length),
+        DELAY=plots.delay_axis(manifest.pool, result.stream_length),
         amount=partial(words.amount, manifest),
-        measure_name=partial(words.measure_name, manifest),
+        at_rise=partial(words.at_rise, manifest),
+        metric_name=partial(words.metric_name, manifest),
         rise_of=partial(plots.rise_of, manifest),
     )
     compared = [
-        each for result in study.results for each in result.figures if None not in (each.true, each.estimate)
+        each for shift in result.shifts for each in shift.figures if None not in (each.true, each.estimate)
     ]
-    named = [each for each in study.results if each.culprit is not None and AlarmName.NOVELTY in each.alarms]
+    named = [shift for shift in result.shifts if None not in (shift.culprit, shift.suspect)]
+    by_kind = groupby([result.unchanged, *result.shifts], lambda shift: shift.kind)
     return templates.get_template("report.html").render(
         today=today.isoformat(),
         version=version("nightround"),
         clinics=false_alarms,
-        kinds=[
-            (kind, list(its)) for kind, its in groupby([study.unchanged, *study.results], lambda r: r.kind)
-        ],
+        kinds=[(kind, list(shifts)) for kind, shifts in by_kind],
         compared=len(compared),
         covered=sum(each.covered for each in compared),
         named=len(named),
-        named_rightly=sum(result.suspect == result.culprit for result in named),
+        named_rightly=sum(shift.suspect == shift.culprit for shift in named),
     )

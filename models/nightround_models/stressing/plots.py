@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from nightround.bundle.manifest import Manifest
-from nightround_models.stressing.trial import Figures
+from nightround_models.stressing.runs import MetricFigures
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,6 @@ def delay_axis(pool: int, longest: int) -> Axis:
     return Axis(pool * 0.8, longest, math.log, tuple(tick for tick in ticks if pool * 0.8 <= tick <= longest))
 
 
-def rise_of(manifest: Manifest, figures: Figures, value: float) -> float:
-    measure = manifest.metrics[figures.measure]
-    return (value - measure.reference) / measure.tolerance
+def rise_of(manifest: Manifest, figures: MetricFigures, value: float) -> float:
+    metric = manifest.metrics[figures.measure]
+    return (metric.metric.value(value) - metric.reference) / metric.tolerance

@@ -7,18 +7,18 @@ import numpy as np
 
 from nightround.stats.arrays import Floats, Ints
 from nightround_models.stressing import time_faults
-from nightround_models.stressing.forms import Change, View
-from nightround_models.stressing.shift import Kind, Shift
+from nightround_models.stressing.arranged import ArrangedInput, Change
+from nightround_models.stressing.shift import DataShift, ShiftKind
 from nightround_models.stressing.targets import Channel
 
-DROPPED = Kind("Dropped frames", "Frames are lost at random on their way from the camera.")
-FRAME_RATE = Kind("Frame rate", "The camera runs at another rate than the model expects.")
-OCCLUSION = Kind("Occlusion", "Clothing, furniture or a helper hides keypoints.")
-TILT = Kind("Camera tilt", "The camera is not level.")
-SIDES = Kind("Left and right swapped", "The pose estimator confuses the sides, or the picture is mirrored.")
-DISTANCE = Kind("Camera distance", "The camera is nearer or farther, so the subject has another size.")
-JITTER = Kind("Keypoint jitter", "Every keypoint trembles, by a share of the subject's height.")
-MISPLACED = Kind(
+OCCLUSION = ShiftKind("Occlusion", "Clothing, furniture or a helper hides keypoints.")
+TILT = ShiftKind("Camera tilt", "The camera is not level.")
+SIDES = ShiftKind(
+    "Left and right swapped", "The pose estimator confuses the sides, or the picture is mirrored."
+)
+DISTANCE = ShiftKind("Camera distance", "The camera is nearer or farther, so the subject has another size.")
+JITTER = ShiftKind("Keypoint jitter", "Every keypoint trembles, by a share of the subject's height.")
+MISPLACED = ShiftKind(
     "Misplaced keypoint", "One keypoint is found in the wrong place, by a share of the subject's height."
 )
 
@@ -32,8 +32,8 @@ MIRROR_PAIRS = {
 
 
 def pose_faults(
-    view: View, sample: Sequence[Floats], stretches: bool, keypoints: Sequence[Channel]
-) -> Iterator[Shift]:
+    arranged: ArrangedInput, sample: Sequence[Floats], stretches: bool, keypoints: Sequence[Channel]
+) -> Iterator[DataShift]:
     """`keypoints` are those that get faults of their own."""
     count = len(sample[0])
     heights = np.ma.masked_invalid(np.concatenate(sample, axis=1)[:, :, 1]).mean(axis=1)
@@ -41,29 +41,30 @@ def pose_faults(
     hidden = np.nan if any(np.isnan(pose).any() for pose in sample) else 0.0  # as the maker's data have it
     legs = np.arange(2 * count // 3, count)
     sides: dict[str, Change] = {"picture mirrored": _transformed(np.diag([-1.0, 1.0]))}
-    if (order := mirror_order(view.spec.channel_names, count)) is not None:
+    if (order := mirror_order(arranged.spec.channel_names, count)) is not None:
         sides = {f"in {share:.0%} of frames": _swapped(order, share) for share in (0.1, 0.5, 1)} | sides
 
-    faults: dict[Kind, dict[str, Change]] = {
-        DROPPED: time_faults.losses(stretches),
-        FRAME_RATE: time_faults.rates(stretches),
+    faults: dict[ShiftKind, dict[str, Change]] = {
+        **time_faults.frame_faults(stretches),
         OCCLUSION: {
             f"last {len(legs)} keypoints: {share:.0%} of the time": _hidden(legs, share, hidden)
             for share in (0.25, 0.6, 1)
         },
         TILT: {f"{degrees:+}°": _transformed(_rotation(degrees)) for degrees in (-15, -5, 2, 5, 15)},
         SIDES: sides,
-        DISTANCE: {f"size times {by}": _transformed(by * np.eye(2)) for by in (0.7, 0.9, 1.1, 1.4)},
+        DISTANCE: {f"size times {by}": _transformed(by * np.eye(2)) for by in (0.7, 0.85, 1.1, 1.4)},
         JITTER: {f"{share:.0%}": _jitter(share * height) for share in (0.01, 0.03, 0.1)},
     }
     for kind, strengths in faults.items():
-        yield from (Shift(kind, label, view.alter(change)) for label, change in strengths.items())
+        yield from (DataShift(kind, label, arranged.alter(change)) for label, change in strengths.items())
     for point in keypoints:
         always = _hidden(np.array([point.index]), 1, hidden)
-        yield Shift(OCCLUSION, f"{point.name}: all the time", view.alter(always), culprit=point.culprit)
+        yield DataShift(
+            OCCLUSION, f"{point.name}: all the time", arranged.alter(always), culprit=point.culprit
+        )
         for share in (0.05, 0.25):
-            moved = view.alter(_misplaced(point.index, share * height))
-            yield Shift(MISPLACED, f"{point.name}: by {share:.0%}", moved, culprit=point.culprit)
+            moved = arranged.alter(_misplaced(point.index, share * height))
+            yield DataShift(MISPLACED, f"{point.name}: by {share:.0%}", moved, culprit=point.culprit)
 
 
 def mirror_order(names: Sequence[str], count: int) -> Ints | None:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from nightround.bundle.inputs import InputSpec
 from nightround.bundle.manifest import sha256
 from nightround.errors import NightroundError
 from nightround.scoring.scorer import Scorer
@@ -16,9 +17,9 @@ SETTINGS = ("name", "groups", "pool", "sessions_between_false_alarms", "divergen
 ROUNDING = 1e-3  # as between the arithmetic of two machines
 
 
-def check_belongs(recipe: Recipe, materials: Materials, scorer: Scorer) -> None:
+def check_provenance(recipe: Recipe, materials: Materials, scorer: Scorer) -> None:
     differences = list(_differences(recipe, materials, scorer))
-    if not differences and not _same_reference(Bench(scorer, materials.reference)):
+    if not differences and not _same_reference(Bench(scorer, materials.reference, dict)):
         differences.append(f"the reference ({recipe.reference})")
     if differences:
         raise NightroundError(
@@ -30,27 +31,33 @@ def check_belongs(recipe: Recipe, materials: Materials, scorer: Scorer) -> None:
 def _differences(recipe: Recipe, materials: Materials, scorer: Scorer) -> Iterator[str]:
     manifest = scorer.bundle.manifest
     yield from (f"`{key}`" for key in SETTINGS if getattr(recipe, key) != getattr(manifest, key))
-    if sha256(materials.certified.onnx) != manifest.files[manifest.certified.file]:
+    onnx = materials.certified.onnx
+    if (sha256(onnx) if onnx else None) != manifest.files.get(manifest.certified.file):
         yield f"the certified model ({recipe.certified})"
     built = [manifest.files[verifier.file] for verifier in manifest.verifiers]
     given = [sha256(verifier.onnx) for verifier in materials.verifiers]
     if built[: len(given)] != given or (not materials.train and len(built) != len(given)):
         yield "the verifiers"
-    if materials.inputs != manifest.inputs:
+    if list(map(_identity, materials.inputs)) != list(map(_identity, manifest.inputs)):
         yield "the inputs or their names"
     if materials.outputs != manifest.outputs:
         yield "the outputs or their tolerances"
 
 
+def _identity(spec: InputSpec) -> tuple[object, ...]:
+    """Without what another release may have guessed otherwise."""
+    return spec.name, spec.dtype, spec.shape, spec.channel_names
+
+
 def _same_reference(bench: Bench) -> bool:
     """A bundle holds no copy of its reference, so compare what it learnt: the errors and the divergence."""
     statistics, (answers, scored) = bench.bundle.statistics, bench.unaltered
-    if not answers or not scored.scores:
+    if not scored.scores:
         return False
     least = least_divergence(statistics.scales)
-    found = [*bench.true_rates(answers), *np.maximum(scored.scores.divergence.mean(axis=0), least)]
+    found = [*bench.true_shortfalls(answers), *np.maximum(scored.scores.divergence.mean(axis=0), least)]
     learnt = [
-        *(measure.reference for measure in bench.manifest.metrics),
+        *(metric.reference for metric in bench.manifest.metrics),
         *statistics.baselines[0].divergence,
     ]
     return np.allclose(found, learnt, rtol=ROUNDING, atol=0)

@@ -9,8 +9,8 @@ from nightround.bundle import records
 from nightround.bundle.channels import input_of_channel
 from nightround.bundle.records import Inputs
 from nightround.stats.arrays import Floats
+from nightround_models.stressing.arranged import ArrangedInput
 from nightround_models.stressing.bench import Bench
-from nightround_models.stressing.forms import Form, View
 from nightround_models.stressing.shift import Alter
 
 PROBED_RECORDS = 200
@@ -20,7 +20,7 @@ MOST_CODES = 4  # a column with no more distinct values is a code, not a measure
 
 @dataclass(frozen=True, eq=False)
 class Channel:
-    view: View
+    arranged: ArrangedInput
     index: int
     name: str
     culprit: str | int | None
@@ -34,7 +34,7 @@ class Channel:
 
     @property
     def is_code(self) -> bool:
-        return self.view.form is Form.TABLE and len(np.unique(self.values)) <= MOST_CODES
+        return self.arranged.is_table and len(np.unique(self.values)) <= MOST_CODES
 
     def quantile(self, share: float) -> float:
         return float(self.values[round(share * (len(self.values) - 1))])
@@ -44,51 +44,48 @@ class Channel:
             x[self.index] = change(x[self.index], self, rng)
             return x
 
-        return self.view.alter(changed)
+        return self.arranged.alter(changed)
 
     def levels(self, inputs: Inputs) -> Floats:
         """Per record."""
-        return np.asarray(levels(self.view, inputs)[self.index])
+        return np.asarray(levels(self.arranged, inputs)[self.index])
 
 
 ChannelChange = Callable[[Floats, Channel, np.random.Generator], Floats | float]
 
 
-def levels(view: View, inputs: Inputs) -> Floats:
+def levels(arranged: ArrangedInput, inputs: Inputs) -> Floats:
     """(channels, records): the mean of what is there."""
-    parts = view.parts(inputs)
-    if view.form is Form.TABLE:
+    parts = arranged.parts(inputs)
+    if arranged.is_table:
         return next(parts)
     flat = (part.reshape(len(part), -1) for part in parts)
     return np.column_stack([np.nansum(x, axis=1) / np.isfinite(x).sum(axis=1).clip(1) for x in flat])
 
 
-def by_influence(views: Sequence[View], bench: Bench) -> list[Channel]:
-    """Those that vary, first the one whose loss moves the model's outputs most. Images have none."""
+def by_influence(arranged_inputs: Sequence[ArrangedInput], bench: Bench) -> list[Channel]:
+    """Those that vary, first the one whose loss moves the model's outputs most. Pictures have none."""
     rows = np.random.default_rng(0).permutation(len(bench.data))[:PROBED_RECORDS]
     sample = records.take(bench.data.inputs, rows)
-    usual = bench.scorer.ensemble.certified(sample)
-    outputs = bench.manifest.outputs
+    usual, outputs = bench.predict(sample), bench.manifest.outputs
 
     def influence(channel: Channel) -> float:
-        answers = bench.answers(channel.alter(_uninformative)(sample, np.random.default_rng(0)))
-        if answers is None:
-            return np.inf
-        return max(
-            float(out.task.distance(usual[out.name], answers[out.name]).mean()) / out.tolerance
-            for out in outputs
-        )
+        answers = bench.predict(channel.alter(_uninformative)(sample, np.random.default_rng(0)))
+        moved = [
+            out.task.distance(usual[out.name], answers[out.name]).mean() / out.tolerance for out in outputs
+        ]
+        return float(np.nan_to_num(moved, nan=np.inf).max())  # a model that fails depends on it wholly
 
     channels = []
-    for view in (view for view in views if view.form is not Form.IMAGE):
-        parts = list(view.parts(bench.data.inputs if view.form is Form.TABLE else sample))
-        likeliest = _most_correlated(levels(view, sample), usual[outputs[0].name][:, -1])
-        channels += [_channel(view, index, parts, bench) for index in likeliest[:MOST_PROBED]]
+    for arranged in (arranged for arranged in arranged_inputs if not arranged.is_picture):
+        parts = list(arranged.parts(bench.data.inputs if arranged.is_table else sample))
+        likeliest = _most_correlated(levels(arranged, sample), usual[outputs[0].name][:, -1])
+        channels += [_channel(arranged, index, parts, bench) for index in likeliest[:MOST_PROBED]]
     return sorted((each for each in channels if len(each.values) and each.deviation), key=influence)[::-1]
 
 
 def _uninformative(values: Floats, channel: Channel, rng: np.random.Generator) -> Floats | float:
-    return rng.permutation(values) if channel.view.form is Form.TABLE else channel.quantile(0.85)
+    return rng.permutation(values) if channel.arranged.is_table else channel.quantile(0.85)
 
 
 def _most_correlated(levels: Floats, output: Floats) -> list[int]:
@@ -97,13 +94,15 @@ def _most_correlated(levels: Floats, output: Floats) -> list[int]:
     return [int(index) for index in np.argsort(-strength, kind="stable")]
 
 
-def _channel(view: View, index: int, parts: list[Floats], bench: Bench) -> Channel:
+def _channel(arranged: ArrangedInput, index: int, parts: list[Floats], bench: Bench) -> Channel:
     manifest, count = bench.manifest, len(parts[0])
-    own = np.flatnonzero(input_of_channel(manifest.inputs) == manifest.inputs.index(view.spec))
+    own = np.flatnonzero(
+        input_of_channel(manifest.inputs) == [spec.name for spec in manifest.inputs].index(arranged.spec.name)
+    )
     culprit = manifest.channels[own[index]] if len(own) == count else None
-    noun = {Form.TABLE: "column", Form.POSE: "keypoint"}.get(view.form, "sensor")
-    name = f"{noun} {index}" if len(manifest.inputs) == 1 else f"{view.spec.name}[{index}]"
+    noun = arranged.spec.form.channel_noun
+    name = f"{noun} {index}" if len(manifest.inputs) == 1 else f"{arranged.spec.name}[{index}]"
     # Of a keypoint's coordinates, the second is its height; a third may be a confidence.
-    values = np.concatenate([x[index, :, 1] if view.form is Form.POSE else x[index] for x in parts])
+    values = np.concatenate([x[index, :, 1] if arranged.is_points else x[index] for x in parts])
     name = culprit if isinstance(culprit, str) else name
-    return Channel(view, index, name, culprit, np.sort(values[np.isfinite(values)]))
+    return Channel(arranged, index, name, culprit, np.sort(values[np.isfinite(values)]))

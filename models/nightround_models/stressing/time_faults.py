@@ -1,22 +1,28 @@
-"""Faults of the clock and the cable, for signals and poses. Time is the second axis."""
+"""Faults of the clock and the cable, for signals, poses and video. Time is the second axis."""
 
 import numpy as np
 
 from nightround.stats.arrays import Floats
-from nightround_models.stressing.forms import Change
-from nightround_models.stressing.shift import Kind
+from nightround_models.stressing.arranged import Change
+from nightround_models.stressing.shift import ShiftKind
 
-RATE = Kind("Sampling rate", "The recorder runs at another rate than the model expects.")
-DROPOUTS = Kind("Lost samples", "Samples are lost at random on their way from the sensors.")
-WANDER = Kind(
+RATE = ShiftKind(
+    "Sampling rate", "The recorder runs at another rate than the model expects.", moves_subject=True
+)
+FRAME_RATE = ShiftKind(
+    "Frame rate", "The camera runs at another rate than the model expects.", moves_subject=True
+)
+DROPPED = ShiftKind("Dropped frames", "Frames are lost at random on their way from the camera.")
+DROPOUTS = ShiftKind("Lost samples", "Samples are lost at random on their way from the sensors.")
+WANDER = ShiftKind(
     "Baseline wander", "A slow swell is added to every sensor, in standard deviations (SD) of each."
 )
-HUM = Kind(
+HUM = ShiftKind(
     "Interference", "A fast, steady hum is added to every sensor, in standard deviations (SD) of each."
 )
 
 
-def signal_faults(deviations: Floats, stretches: bool) -> dict[Kind, dict[str, Change]]:
+def signal_faults(deviations: Floats, stretches: bool) -> dict[ShiftKind, dict[str, Change]]:
     """`stretches` says whether a record may change its length."""
 
     def wave(size: float, cycles_a_sample: float | None) -> Change:
@@ -34,6 +40,10 @@ def signal_faults(deviations: Floats, stretches: bool) -> dict[Kind, dict[str, C
     }
 
 
+def frame_faults(stretches: bool) -> dict[ShiftKind, dict[str, Change]]:
+    return {DROPPED: losses(stretches), FRAME_RATE: rates(stretches)}
+
+
 def rates(stretches: bool) -> dict[str, Change]:
     def at(rate: float) -> Change:
         def resampled(x: Floats, _: np.random.Generator) -> Floats:
@@ -47,7 +57,7 @@ def rates(stretches: bool) -> dict[str, Change]:
 
         return resampled
 
-    return {f"times {rate}": at(rate) for rate in (0.5, 0.8, 0.95, 1.25, 2)}
+    return {f"times {rate}": at(rate) for rate in (0.5, 0.83, 0.95, 1.17, 2)}
 
 
 def losses(stretches: bool) -> dict[str, Change]:

@@ -1,25 +1,16 @@
 """The findings in words and numbers that a quality manager can read."""
 
-import math
-
 from nightround.bundle.manifest import Manifest
-from nightround.vocabulary import MeasureKind
 from nightround_models.stressing.mixes import OUTCOMES
-from nightround_models.stressing.study import Study
-from nightround_models.stressing.trial import RUNS, Figures, Result, Verdict
+from nightround_models.stressing.runs import RUNS, ShiftResult, ShiftVerdict
 
 VERDICTS = {
-    Verdict.CAUGHT: "caught",
-    Verdict.WARNED: "warning only",
-    Verdict.MISSED: "missed",
-    Verdict.EARLY: "early alert",
-    Verdict.NEEDLESS: "needless alert",
-    Verdict.TOLERATED: "tolerable",
-}
-MEASURES = {
-    MeasureKind.ERROR: "error",
-    MeasureKind.SENSITIVITY: "missed positives",
-    MeasureKind.SPECIFICITY: "false positives",
+    ShiftVerdict.CAUGHT: "caught",
+    ShiftVerdict.WARNED: "warning only",
+    ShiftVerdict.MISSED: "missed",
+    ShiftVerdict.EARLY: "early alert",
+    ShiftVerdict.NEEDLESS: "needless alert",
+    ShiftVerdict.TOLERATED: "tolerable",
 }
 
 
@@ -27,61 +18,58 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def measure_name(manifest: Manifest, index: int) -> str:
-    measure = manifest.metrics[index]
-    return (
-        f"{measure.output} {MEASURES[measure.kind]}" if len(manifest.outputs) > 1 else MEASURES[measure.kind]
+def metric_name(manifest: Manifest, index: int) -> str:
+    metric = manifest.metrics[index]
+    output = manifest.outputs[manifest.output_index(metric.output)]
+    name = f"{metric.metric.label} of {label}" if (label := metric.label_in(output)) else metric.metric.label
+    return f"{output.name} {name}" if len(manifest.outputs) > 1 else name
+
+
+def amount(manifest: Manifest, index: int, value: float, bare: bool = False) -> str:
+    metric = manifest.metrics[index]
+    return manifest.outputs[manifest.output_index(metric.output)].task.format_error(
+        value, metric.tolerance, bare
     )
 
 
-def amount(manifest: Manifest, index: int, value: float, unit: bool = True) -> str:
-    """With digits enough to show a tenth of the tolerance."""
-    measure = manifest.metrics[index]
-    output = manifest.outputs[manifest.output_index(measure.output)]
-    if output.kind != "regression":
-        return f"{100 * value:.{_digits(100 * measure.tolerance)}f}{'%' * unit}"
-    text = f"{value:.2g}" if value > 1e6 * measure.tolerance else f"{value:.{_digits(measure.tolerance)}f}"
-    return f"{text} {output.unit * unit}".strip()
+def at_rise(manifest: Manifest, index: int, rise: float) -> str:
+    """The metric's own value, that many tolerances worse than the reference."""
+    metric = manifest.metrics[index]
+    return amount(manifest, index, metric.metric.value(metric.reference + rise * metric.tolerance))
 
 
 def one_in(rate: float) -> str:
     return f"1 in {float(f'{1 / rate:.2g}'):,.0f}"
 
 
-def headline(study: Study) -> str:
-    tried, harmful = counted(len(study.results), "fault") + " and shifts", len(study.harmful)
-    if not harmful:
-        return f"None of the {tried} that were tried takes the model beyond its tolerance."
-    caught = len(study.with_verdict(Verdict.CAUGHT))
-    delay = f", after a median of {study.median_delay:,} sessions" if caught else ""
-    return (
-        f"Of {tried} tried, {harmful} take{'s' * (harmful == 1)} the model beyond its tolerance. "
-        f"The monitor raises an ALERT for {caught or 'none'} of these{delay}."
-    )
-
-
-def harm(manifest: Manifest, figures: Figures) -> str:
+def harm(manifest: Manifest, shift: ShiftResult) -> str:
+    figures, index = shift.worst, shift.worst.measure
     if figures.true is None:
         return "The model gives no usable answer."
-    index = figures.measure
-    before, after = (
-        amount(manifest, index, value) for value in (manifest.metrics[index].reference, figures.true)
+    name = metric_name(manifest, index)
+    change = (
+        f"{name[0].upper()}{name[1:]} {at_rise(manifest, index, 0)} → {amount(manifest, index, figures.true)}"
     )
     seen = "" if figures.estimate is None else f", estimated at {amount(manifest, index, figures.estimate)}"
-    name = measure_name(manifest, index)
-    return f"{name[0].upper()}{name[1:]} {before} → {after}{seen}."
+    refused = f" The model refuses {shift.refused:.0%} of sessions." if shift.refused >= 0.005 else ""
+    return f"{change}{seen}.{refused}"
 
 
-def response(result: Result) -> str:
+def response(shift: ShiftResult) -> str:
     """What the monitor did about a shift that it did not reliably catch."""
-    often = [name for name, raised in result.alarms.items() if raised.runs > RUNS / 2]
-    parts = [f"Raises {' and '.join(often)}."] if often and result.verdict is Verdict.WARNED else []
-    if result.kind == OUTCOMES:
+    often = [name for name, raised in shift.alarms.items() if raised.runs > RUNS / 2]
+    parts = [f"Raises {' and '.join(often)}."] if often and shift.verdict is ShiftVerdict.WARNED else []
+    if shift.kind == OUTCOMES:
         parts.append("Only late outcomes can show this.")
-    if result.alert:
-        parts.append(f"ALERT in only {result.alert.runs} of {RUNS} runs.")
+    if shift.alert:
+        parts.append(f"ALERT in only {shift.alert.runs} of {RUNS} runs.")
     return " ".join(parts)
 
 
-def _digits(tolerance: float) -> int:
-    return max(0, 1 - math.floor(math.log10(tolerance) + 1e-9))
+def admission(shift: ShiftResult) -> str:
+    """Whether the monitor owns up to an estimate that is too good."""
+    if shift.worst.covered:
+        return "The interval holds the truth."
+    if not shift.trusted:
+        return "The screen says that the estimate is unsure."
+    return f"The screen shows {'an' if shift.alarms else 'no'} alarm, and no doubt of the estimate."
