@@ -10,6 +10,7 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
 sys.path.extend([str(Path(__file__).parent / "yardstick"), str(Path(__file__).parents[1])])
 
@@ -23,10 +24,9 @@ from nightround.scoring.scorer import Scorer
 from nightround_models import intake
 from nightround_models.building.assemble import build_bundle
 from nightround_models.building.familiarity import Familiarity
-from nightround_models.building.fitting import fit_statistics
 from nightround_models.dataset import Dataset
 from nightround_models.recipe import VerifierKeys, read_recipe
-from nightround_models.replay import Replayed, replay
+from nightround_models.replaying import Replayed, replay_dataset
 from nightround_models.stressing.bench import Bench
 from nightround_models.stressing.plan import make_plan
 from tests.support import walks
@@ -38,17 +38,13 @@ def scorer_for(recipe_file: Path, out: Path) -> Scorer:
     """As `build` would have it, but with the certified model as the only verifier."""
     recipe = read_recipe(recipe_file)
     cheap = recipe.model_copy(update={"train": None, "verifiers": (VerifierKeys(path=recipe.certified),)})
-    scorer, materials = Scorer(build_bundle(cheap, out).bundle), intake.prepare(recipe)
-    bundle, reference = scorer.bundle, materials.reference
-    familiarity = Familiarity.fit(bundle.manifest.inputs, reference, materials.train)
-    estimates = bundle.statistics.scales.error_models
-    fitted = fit_statistics(recipe, bundle.manifest, scorer.ensemble, reference, familiarity, estimates)
-    return Scorer(replace(bundle, statistics=fitted.statistics))
+    train, fit = intake.prepare(recipe).train, Familiarity.fit
+    with patch.object(Familiarity, "fit", lambda specs, reference, *_: fit(specs, reference, train)):
+        return Scorer(build_bundle(cheap, out).bundle)
 
 
 def read(scorer: Scorer, file: Path) -> Dataset:
-    manifest = scorer.bundle.manifest
-    return intake.read_dataset(file, manifest.inputs, manifest.outputs, manifest.columns)
+    return intake.DataReader.of(scorer.bundle.manifest).read(file, labelled=None)
 
 
 def row(data: str, streams: str, result: Replayed, faulty: list, fault: str = "") -> dict:
@@ -78,19 +74,19 @@ def yardstick_streams(scorer: Scorer, work: workload.Workload, folder: Path, see
         if not np.array_equal(data.inputs["x"], stream.x, equal_nan=True):
             sys.exit(f"{folder} was not made with seed {seed}. Name the folders in the order of their seeds.")
         if kind != "fault":
-            yield row(work.name, kind, replay(scorer, data), [])
+            yield row(work.name, kind, replay_dataset(scorer, data), [])
         elif stream.x.ndim == 2 and changed:
             streams = "one faulty input" if len(changed) == 1 else "several faulty inputs"
-            yield row(work.name, streams, replay(scorer, data), changed, name.split("-")[0])
+            yield row(work.name, streams, replay_dataset(scorer, data), changed, name.split("-")[0])
 
 
 def stress_faults(scorer: Scorer, name: str, file: Path, streams: str, seed: int) -> Iterator[dict]:
-    bench, rng = Bench(scorer, read(scorer, file)), np.random.default_rng(seed)
+    bench, rng = Bench(scorer, read(scorer, file), scorer.ensemble.certified), np.random.default_rng(seed)
     shifts = [shift for shift in make_plan(bench, targets=64).shifts if shift.culprit is not None]
     for index in rng.permutation(len(shifts))[:FAULTS_PER_FILE]:
         shift = shifts[index]
-        faulty = replace(bench.data, inputs=dict(shift.alter(bench.data.inputs, rng)))
-        yield row(name, streams, replay(scorer, faulty), [shift.culprit], shift.kind.title)
+        faulty = replace(bench.data, inputs=dict(shift.alter(bench.data.inputs, rng)), answers={})
+        yield row(name, streams, replay_dataset(scorer, faulty), [shift.culprit], shift.kind.title)
 
 
 def other_workloads() -> Iterator[workload.Workload]:
@@ -121,7 +117,7 @@ def table_rows(work: workload.Workload, root: Path, seed: int, scratch: Path) ->
 def pose_rows(seed: int, scratch: Path) -> Iterator[dict]:
     scorer = Scorer(walks.build(scratch / "walks", seed=10 + seed))
     walks.walks(300, seed=20 + seed).save(file := scratch / "walks.npz")
-    yield row("walks", "clean", replay(scorer, read(scorer, file)), [])
+    yield row("walks", "clean", replay_dataset(scorer, read(scorer, file)), [])
     yield from stress_faults(scorer, "walks", file, "one stress fault", seed)
 
 

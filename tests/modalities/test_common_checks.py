@@ -17,7 +17,7 @@ from nightround.vocabulary import Direction
 from nightround_models.building.novelty import fit_novelty
 
 
-@pytest.fixture(params=MODALITIES, ids=lambda kind: kind.name)
+@pytest.fixture(params=list(MODALITIES), ids=lambda kind: kind.name)
 def spec(request):
     return InputSpec.settle("x", "float32", request.param.example_shape, modality=request.param.name)
 

@@ -45,7 +45,7 @@ def test_each_input_is_laid_out_for_its_faults_and_put_back_as_it_was(shape, lai
     assert np.array_equal(arranged(shape).alter(lambda x, _: x)(inputs, None)["x"], inputs["x"])
 
 
-@pytest.mark.parametrize("kind", MODALITIES, ids=lambda kind: kind.name)
+@pytest.mark.parametrize("kind", list(MODALITIES), ids=lambda kind: kind.name)
 def test_a_fault_never_touches_the_data_that_it_was_given(kind):
     inputs = {"x": examples(kind.example_shape)}
     altered = arranged(kind.example_shape, modality=kind.name).alter(lambda x, _: np.negative(x, out=x))
