@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING
 
 from nightround.errors import NightroundError, missing_extra
 
-__all__ = ["NightroundError", "build", "generalize", "init", "replay", "sudo"]
+__all__ = ["NightroundError", "build", "generalize", "init", "replay", "stress", "sudo"]
 
 _HOMES = {
     "build": "building.api",
     "generalize": "generalization.api",
     "init": "drafting",
     "replay": "replaying.api",
+    "stress": "stressing.api",
     "sudo": "sudo_analysis.api",
 }
 
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from nightround_models.drafting import init
     from nightround_models.generalization.api import generalize
     from nightround_models.replaying.api import replay
+    from nightround_models.stressing.api import stress
     from nightround_models.sudo_analysis.api import sudo
 else:
 

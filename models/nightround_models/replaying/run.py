@@ -82,6 +82,7 @@ class _Run:
         )
         record_bytes += OUTPUT_VALUE_BYTES * sum(output.width for output in self._manifest.outputs)
         step = max(1, min(RECORDS_AT_A_TIME, BYTES_AT_A_TIME // record_bytes) * sessions // len(data))
+        step = step // self._manifest.pool * self._manifest.pool or step  # the engine then copies less
         if self._queue:
             step = self._manifest.pool
         elif self._timeline:
