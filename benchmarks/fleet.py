@@ -18,8 +18,8 @@ from itertools import product
 from pathlib import Path
 
 from benchmarks.paper_code import miswritten
-from nightround.report.code import Reading, encode
-from nightround.vocabulary import AlarmName, Direction, Level
+from nightround.report.code import CodedEpisode, CodedTotals, Reading, encode
+from nightround.vocabulary import Level
 from tests.support.browser import chromium, find_chromium
 
 LAST_DAY = date(2025, 12, 15)
@@ -43,44 +43,58 @@ def site_of(device):
     return place, f"{SITES[name]} {lap + 1}" if lap else SITES[name]
 
 
-def reading(rng, device, visit, visits_left):
+def readings(rng, device, visits):
+    """One for each visit. An ageing bundle's error creeps up, and a sensor's fault comes at once."""
     place, _ = site_of(device)
     ages = (place % 6, device % DEVICES_AT_A_SITE) in ((1, 0), (4, 1))
-    faulty = place % 97 == 2 and visits_left < 2 and device % 3 > 0
-    rise = rng.gauss(0, 0.18) + ages * max(0, 1.9 - visits_left / 5) + faulty * rng.uniform(1.6, 2.6)
-    alarms = (AlarmName.HARM,) * (rise > 0.9) + (AlarmName.NOVELTY,) * (faulty or rng.random() < 0.02)
-    estimate = 0.28 + 0.05 * rise
-    return Reading(
-        device=device,
-        bundle_tag=AGEING_BUNDLE if ages else OTHER_BUNDLE,
-        serial=1 + 40 * visit + rng.randrange(40),
-        level=Level.ALERT if rise > 0.9 else Level.WATCH if alarms else Level.OK,
-        running=True,
-        alarms=alarms,
-        sessions=150 * (visit + 1) + rng.randrange(100),
-        limit=0.33,
-        reference_error=0.28,
-        estimated_error=estimate,
-        error_low=estimate - 0.025,
-        error_high=estimate + 0.025,
-        divergence=1 + max(0, rise),
-        unfamiliar_share=0.97 if faulty else 0.01,
-        suspect=5 if faulty else None,
-        direction=Direction.ABOVE if faulty else None,
-    )
+    faults = (1, 0) * (place % 97 == 2 and device % 3 > 0) or (2,) * (device % 41 == 0)
+    sessions, totals, episodes, was_faulty = 0, CodedTotals(device % 128, "0.2"), (), False
+    for left in reversed(range(visits)):
+        faulty, seen = left in faults, rng.randrange(100, 200)
+        rise = rng.gauss(0, 0.18) + ages * max(0, 1.9 - left / 5) + faulty * rng.uniform(1.6, 2.6)
+        alarms = ("harm",) * (rise > 0.9) + ("novelty",) * faulty
+        if alarms and not was_faulty:
+            suspect = {"suspect": 5, "direction": "above"} if faulty else {}
+            episodes += (CodedEpisode(sessions + 1, 0, 0, rise, "harm", Level.ALERT, **suspect),)
+        episodes = tuple(each._replace(days_ago=each.days_ago + DAYS_BETWEEN_VISITS) for each in episodes)
+        if alarms or was_faulty:
+            *earlier, latest = episodes
+            length = latest.sessions + seen * bool(alarms)
+            latest = latest._replace(sessions=length, peak_rise=max(latest.peak_rise, rise))
+            episodes = (*earlier, latest._replace(state="open" if alarms else "over"))
+        sessions, was_faulty, estimate = sessions + seen, bool(alarms), 0.28 + 0.05 * rise
+        totals = totals._replace(
+            days=totals.days + DAYS_BETWEEN_VISITS, rise_sum=totals.rise_sum + rise * seen
+        )
+        yield Reading(
+            device=device,
+            bundle_tag=AGEING_BUNDLE if ages else OTHER_BUNDLE,
+            serial=sessions,
+            level=Level.ALERT if alarms else Level.OK,
+            running=True,
+            alarms=alarms,
+            sessions=sessions,
+            limit=0.33,
+            reference_error=0.28,
+            estimated_error=estimate,
+            error_low=estimate - 0.025,
+            error_high=estimate + 0.025,
+            totals=totals,
+            episodes=episodes,
+        )
 
 
 def write_visits(path, devices, visits, seed=0):
     rng = random.Random(seed)
+    fleet = {device: readings(rng, device, visits) for device in range(1001, 1001 + devices)}
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
         writer.writerow(["date", "site", "code"])
-        for visit, device in product(range(visits), range(1001, 1001 + devices)):
+        for left, (device, history) in product(reversed(range(visits)), fleet.items()):
             place, site = site_of(device)
-            left = visits - 1 - visit
             days_ago = DAYS_BETWEEN_VISITS * left + place * 7 % 28 + 120 * (place % 23 == 5)
-            code = encode(reading(rng, device, visit, left)).replace("-", "")
-            copy = miswritten(rng, code, [rng.randrange(48)]) if rng.random() < 0.1 else code
+            code = encode(next(history)).replace("-", "")
+            copy = miswritten(rng, code, [rng.randrange(len(code))]) if rng.random() < 0.1 else code
             writer.writerow([LAST_DAY - timedelta(days=days_ago), site, copy])
 
 

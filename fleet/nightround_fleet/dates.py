@@ -8,7 +8,7 @@ from datetime import date, timedelta
 from nightround.errors import NightroundError
 
 ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
-EARLIEST = date(2000, 1, 1)
+EARLIEST, LATEST = date(2000, 1, 1), date(2099, 12, 31)
 MAX_LENGTH = 60
 
 _MONTHS = "january february march april may june july august september october november december"
@@ -41,7 +41,11 @@ class DateReader:
                 (found,) = self._orders[shape]
                 self.inferences.append(f"Dates were read {ORDERS[found]}, as {witnesses[shape]!r} shows.")
 
-    def read(self, cell: str) -> date:
+    @staticmethod
+    def is_date(cell: str) -> bool:
+        return bool(_readings(cell, None))
+
+    def read(self, cell: str, *, future: bool = False) -> date:
         if not cell.strip():
             raise NightroundError("The date is missing. Fill it in.")
         readings = self._readings.get(cell) or _readings(cell, self._order)
@@ -57,7 +61,8 @@ class DateReader:
                 f"The date {cell!r} is ambiguous: it could be {' or '.join(map(in_words, days))}. "
                 f"Write it like {days[0]}, or give --dates {' or --dates '.join(readings)}."
             )
-        if not EARLIEST <= days[0] <= date.today() + timedelta(days=1):  # it is tomorrow somewhere
+        latest = LATEST if future else date.today() + timedelta(days=1)  # it is tomorrow somewhere
+        if not EARLIEST <= days[0] <= latest:
             when = "too long ago" if days[0] < EARLIEST else "in the future"
             raise NightroundError(f"The date {cell!r} reads as {in_words(days[0])}, {when}. Correct it.")
         return days[0]

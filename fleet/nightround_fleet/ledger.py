@@ -1,19 +1,34 @@
 """The ledger: a SQLite file to which rows are only ever added."""
 
+import json
 import sqlite3
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
 from nightround.errors import NightroundError
+from nightround.report.code import decode
+from nightround.report.code.describe import Names
+from nightround.store.migrations import migrate, refuse_newer
 from nightround_fleet import schema
-from nightround_fleet.records import MAX_REMARK, Entry, Registration, Remark, required
+from nightround_fleet.records import (
+    MAX_REMARK,
+    Entry,
+    Investigation,
+    MissedVisit,
+    Registration,
+    Remark,
+    required,
+)
+from nightround_fleet.register import Register
 
 Mode = Literal["read", "write", "create"]
 WAIT_FOR_OTHERS_SECONDS = 60
+_VOIDED = "SELECT entry FROM remarks WHERE kind = 'void'"
 
 
 class Ledger:
@@ -24,12 +39,23 @@ class Ledger:
         self._signature = who, datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
     def entries(self, devices: Iterable[int] | None = None) -> list[Entry]:
-        """Voided ones too. Each device's come together, in the order of its visits."""
-        query = "SELECT * FROM entries {} ORDER BY device, visited, serial, id"
+        """Voided ones too, by device and day."""
         if devices is None:
-            return list(map(Entry._make, self._db.execute(query.format(""))))
-        query = query.format("WHERE device = ?")
-        return [Entry._make(row) for device in sorted(devices) for row in self._db.execute(query, [device])]
+            return self._entries("1")
+        return [entry for device in sorted(devices) for entry in self._entries("device = ?", device)]
+
+    def entry(self, number: int) -> Entry:
+        if not (found := self._entries("id = ?", number)):
+            raise NightroundError(f"There is no entry {number}. `nightround fleet log` lists the entries.")
+        return found[0]
+
+    def register(self, until: str = "9999") -> Register:
+        """As it stood at the end of that day."""
+        query = (
+            f"SELECT site, count(*) FROM entries WHERE id NOT IN ({_VOIDED}) GROUP BY site ORDER BY min(id)"
+        )
+        registrations = (each for each in self.registrations() if each.at[:10] <= until)
+        return Register(registrations, Counter(dict(self._db.execute(query))))
 
     def remarks(self) -> dict[int, list[Remark]]:
         """By the entry that they are about."""
@@ -39,29 +65,64 @@ class Ledger:
         return dict(remarks)
 
     def voided(self) -> set[int]:
-        return {entry for (entry,) in self._db.execute("SELECT entry FROM remarks WHERE kind = 'void'")}
+        return {entry for (entry,) in self._db.execute(_VOIDED)}
 
     def registrations(self) -> list[Registration]:
         return list(map(Registration._make, self._db.execute("SELECT * FROM register ORDER BY id")))
 
-    def append(self, draft: Entry) -> Entry:
-        _id, _who, _at, *content = draft
-        return Entry._make([self._insert("entries", content), *self._signature, *content])
+    def investigations(self) -> list[Investigation]:
+        return list(map(Investigation._make, self._db.execute("SELECT * FROM investigations ORDER BY id")))
 
-    def remark(self, number: int, kind: Literal["void", "note"], why: str) -> Entry:
-        if not (row := self._db.execute("SELECT * FROM entries WHERE id = ?", [number]).fetchone()):
-            raise NightroundError(f"There is no entry {number}. `nightround fleet log` lists the entries.")
+    def missed_visits(self) -> list[MissedVisit]:
+        query = "SELECT visited, site, device, why FROM missed_visits ORDER BY visited, id"
+        return list(map(MissedVisit._make, self._db.execute(query)))
+
+    def bundles(self) -> dict[str, Names]:
+        """By tag."""
+        rows = self._db.execute("SELECT tag, names FROM bundles ORDER BY id")
+        return {tag: Names(**json.loads(names)) for tag, names in rows}
+
+    def append(self, entries: Sequence[Entry]) -> None:
+        """Numbers and signs them."""
+        (last,) = self._db.execute("SELECT coalesce(max(id), 0) FROM entries").fetchone()
+        rows = []
+        for number, each in enumerate(entries, last + 1):
+            each.id, (each.who, each.at) = number, self._signature
+            visit = each.source, each.written, each.visited, each.site, each.decoded.code, each.device
+            rows.append((number, *self._signature, *visit))
+        self._db.executemany("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+
+    def remark(self, number: int, kind: Literal["void", "note"], why: str) -> None:
         if kind == "void" and number in self.voided():
             raise NightroundError(f"Entry {number} is void already. To bring its code back, add it again.")
-        self._insert("remarks", [number, kind, required(why, "reason", MAX_REMARK)])
-        return Entry._make(row)
+        self._insert("remarks", number, kind, required(why, "reason", MAX_REMARK))
 
-    def register(self, device: int, kind: Literal["assign", "retire"], site: str, why: str = "") -> None:
-        self._insert("register", [device, kind, site, why])
+    def record(self, device: int, kind: Literal["assign", "retire"], site: str, why: str = "") -> None:
+        self._insert("register", device, kind, site, why)
 
-    def _insert(self, table: str, values: Sequence[object]) -> int:
+    def investigate(self, finding: str, severity: Sequence[float], cause: str, action: str) -> None:
+        texts = required(cause, "cause", MAX_REMARK), required(action, "action", MAX_REMARK)
+        self._insert("investigations", finding, json.dumps(severity), *texts)
+
+    def miss(self, visits: Iterable[MissedVisit]) -> None:
+        known = set(self.missed_visits())
+        for visit in dict.fromkeys(visits):
+            if visit not in known:
+                self._insert("missed_visits", *visit)
+
+    def keep_bundle(self, tag: str, names: Names) -> None:
+        kept, text = self.bundles().get(tag), json.dumps(asdict(names))
+        if not kept or json.dumps(asdict(kept)) != text:
+            self._insert("bundles", tag, text)
+
+    def _entries(self, where: str, *values: int) -> list[Entry]:
+        columns = "code, visited, site, source, written, id, who, at"
+        query = f"SELECT {columns} FROM entries WHERE {where} ORDER BY device, visited, id"
+        return [Entry(decode(code), *rest) for code, *rest in self._db.execute(query, values)]
+
+    def _insert(self, table: str, *values: object) -> None:
         query = f"INSERT INTO {table} VALUES (NULL, ?, ?{', ?' * len(values)})"
-        return self._db.execute(query, [*self._signature, *values]).lastrowid or 0
+        self._db.execute(query, [*self._signature, *values])
 
 
 @contextmanager
@@ -86,14 +147,7 @@ def open_ledger(path: Path, mode: Mode = "read", who: str = "") -> Iterator[Ledg
 
 def _migrate(db: sqlite3.Connection, path: Path) -> None:
     (application,) = db.execute("PRAGMA application_id").fetchone()
-    (version,) = db.execute("PRAGMA user_version").fetchone()
     if application != schema.APPLICATION_ID and db.execute("SELECT 1 FROM sqlite_master").fetchone():
         raise NightroundError(f"{path} is another program's database. Name the ledger with --ledger.")
-    if version > len(schema.MIGRATIONS):
-        raise NightroundError(
-            f"{path} comes from a newer release of Nightround (format {version}; this one reads up to "
-            f"{len(schema.MIGRATIONS)}). It was left untouched. Upgrade Nightround."
-        )
-    for reached, statements in enumerate(schema.MIGRATIONS[version:], version + 1):
-        for statement in (*statements, f"PRAGMA user_version = {reached}"):
-            db.execute(statement)
+    refuse_newer(db, schema.MIGRATIONS, path)
+    migrate(db, schema.MIGRATIONS)

@@ -3,10 +3,12 @@
 import re
 import unicodedata
 from collections.abc import Iterable
-from typing import Literal, NamedTuple
+from dataclasses import dataclass
+from datetime import date
+from typing import Any, Literal, NamedTuple
 
 from nightround.errors import NightroundError
-from nightround.report.code import Decoded
+from nightround.report.code import Decoded, Reading
 
 MAX_NAME = 200
 MAX_REMARK = 2000
@@ -15,70 +17,58 @@ MAX_REMARK = 2000
 _BLANKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2066-\u2069\ufeff]+")
 
 
-class Entry(NamedTuple):
+@dataclass(slots=True, eq=False)
+class Entry:
     """One code from one visit. Days are written 2026-03-25, and moments are in UTC."""
 
+    decoded: Decoded
+    visited: str
+    site: str
+    source: str
+    written: str | None = None
+    """The copy as it came, if it had to be corrected."""
+    id: int = 0
+    """The ledger fills in the number, who and when."""
+    who: str = ""
+    at: str = ""
+
+    @property
+    def reading(self) -> Reading:
+        return self.decoded.reading
+
+    @property
+    def device(self) -> int:
+        return self.decoded.reading.device
+
+    @property
+    def day(self) -> date:
+        return date.fromisoformat(self.visited)
+
+    @property
+    def installation(self) -> int | None:
+        """A code of version 1 has no mark."""
+        totals = self.decoded.reading.totals
+        return totals.installation if totals else None
+
+
+class MissedVisit(NamedTuple):
+    """A visit that brought no code, such as one with no access to the ward."""
+
+    visited: str
+    site: str
+    device: int | None
+    why: str
+
+
+class Investigation(NamedTuple):
     id: int
     who: str
     at: str
-    source: str
-    written: str | None
-    visited: str
-    site: str
-    code: str
-    device: int
-    serial: int
-    bundle_tag: str
-    level: str
-    alarms: str
-    sessions: int
-    kind: str
-    absolute: bool
-    reference_error: float | None
-    error_limit: float | None
-    estimated_error: float | None
-    error_low: float | None
-    error_high: float | None
-    saturated: str
-
-    @classmethod
-    def draft(cls, decoded: Decoded, *, written: str, visited: str, site: str, source: str) -> "Entry":
-        """The ledger fills in the number, who and when."""
-        reading = decoded.reading
-        return cls(
-            id=0,
-            who="",
-            at="",
-            source=source,
-            written=one_line(written) if decoded.corrections else None,
-            visited=visited,
-            site=site,
-            code=decoded.code,
-            device=reading.device,
-            serial=reading.serial,
-            bundle_tag=reading.bundle_tag,
-            level=reading.level.value,
-            alarms=" ".join(reading.alarms),
-            sessions=reading.sessions,
-            kind=reading.kind,
-            absolute=reading.absolute,
-            reference_error=reading.reference_error,
-            error_limit=reading.limit,
-            estimated_error=reading.estimated_error,
-            error_low=reading.error_low,
-            error_high=reading.error_high,
-            saturated=" ".join(decoded.saturated),
-        )
-
-    def in_tolerances(self, error: float | None) -> float | None:
-        """0 is the reference and 1 the limit, so that different models and measures can be compared."""
-        if error is None or self.reference_error is None or self.error_limit is None:
-            return None
-        return (error - self.reference_error) / (self.error_limit - self.reference_error)
-
-    @property
-    def rise(self) -> float | None:
-        return self.in_tolerances(self.estimated_error)
+    finding: str
+    severity: str
+    """Of the finding at the time, as a JSON list."""
+    cause: str
+    action: str
 
 
 class Remark(NamedTuple):
@@ -100,6 +90,23 @@ class Registration(NamedTuple):
     kind: Literal["assign", "retire"]
     site: str
     why: str
+
+
+def entry_row(entry: Entry) -> dict[str, Any]:
+    """The entry and the gist of its code, for the exports."""
+    reading = entry.reading
+    return {
+        **{
+            name: getattr(entry, name) for name in ("id", "who", "at", "source", "written", "visited", "site")
+        },
+        "code": entry.decoded.code,
+        **{name: getattr(reading, name) for name in ("device", "serial", "bundle_tag", "level")},
+        "alarms": " ".join(reading.alarms),
+        **{name: getattr(reading, name) for name in ("sessions", "kind", "absolute", "reference_error")},
+        "error_limit": reading.limit,
+        **{name: getattr(reading, name) for name in ("estimated_error", "error_low", "error_high")},
+        "saturated": " ".join("error_limit" if name == "limit" else name for name in entry.decoded.saturated),
+    }
 
 
 def one_line(text: str) -> str:

@@ -43,5 +43,33 @@ _FIRST_TABLES = [
     *_append_only("register"),
 ]
 
-# Only ever append. A ledger's `user_version` is the number of these that it has been through.
-MIGRATIONS: list[list[str]] = [_FIRST_TABLES]
+_SIGNED = "id INTEGER PRIMARY KEY, who TEXT NOT NULL, at TEXT NOT NULL"
+_SECOND_TABLES = [
+    # An entry no longer repeats what its code says, since that grows with each version of the code.
+    f"""CREATE TABLE plain_entries (
+        {_SIGNED}, source TEXT NOT NULL, written TEXT,
+        visited TEXT NOT NULL, site TEXT NOT NULL, code TEXT NOT NULL, device INTEGER NOT NULL
+    )""",
+    "INSERT INTO plain_entries SELECT id, who, at, source, written, visited, site, code, device FROM entries",
+    "DROP TABLE entries",
+    "ALTER TABLE plain_entries RENAME TO entries",
+    "CREATE INDEX entries_by_device ON entries (device)",
+    f"""CREATE TABLE missed_visits (
+        {_SIGNED}, visited TEXT NOT NULL, site TEXT NOT NULL, device INTEGER, why TEXT NOT NULL
+    )""",
+    f"""CREATE TABLE investigations (
+        {_SIGNED}, finding TEXT NOT NULL,
+        severity TEXT NOT NULL,  -- JSON: how bad it was then
+        cause TEXT NOT NULL, action TEXT NOT NULL
+    )""",
+    f"""CREATE TABLE bundles (
+        {_SIGNED}, tag TEXT NOT NULL,
+        names TEXT NOT NULL  -- JSON: its inputs, subgroups and metrics
+    )""",
+    *_append_only("entries"),
+    *_append_only("missed_visits"),
+    *_append_only("investigations"),
+    *_append_only("bundles"),
+]
+
+MIGRATIONS = [_FIRST_TABLES, _SECOND_TABLES]

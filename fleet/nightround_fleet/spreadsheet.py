@@ -1,18 +1,19 @@
-"""Visits and device lists from a spreadsheet's CSV. An unreadable row is named, and the rest go on."""
+"""Visits and device lists from spreadsheets. An unreadable row is named, and the rest go on."""
 
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from nightround.errors import NightroundError
-from nightround.report.code import MAX_DEVICE, Correction, decode
-from nightround.tables import Table, read_table
+from nightround.report.code import MAX_DEVICE, UnreadableCodeError, decode
+from nightround.tables import TextTable, read_table
+from nightround_fleet.csv_text import unguarded
 from nightround_fleet.dates import DateReader
-from nightround_fleet.exports import unguarded
-from nightround_fleet.records import MAX_REMARK, Entry, one_line, required
+from nightround_fleet.records import MAX_REMARK, Entry, MissedVisit, one_line, required
+from nightround_fleet.workbook import sheets_as_csv
 
 MAX_BYTES = 128 * 2**20  # about a million visits
 ROWS_BETWEEN_PROGRESS = 20_000
@@ -20,16 +21,17 @@ HEADINGS = {
     "code": ("code", "paper code", "nightround code"),
     "line 1": ("line 1", "code line 1"),
     "line 2": ("line 2", "code line 2"),
+    "line 3": ("line 3", "code line 3"),
     "date": ("visit date", "date of visit", "visited", "visited on", "date", "day"),
     "site": ("site", "site name", "hospital", "clinic", "location"),
     "device": ("device", "device number", "device no", "device no."),
     "note": ("note", "notes", "comment", "comments", "remark", "remarks"),
 }
+_TOTAL = re.compile(r"(?:sub|grand)?\W*(?:totals?|sum)\b", re.IGNORECASE)
 
 
 class Visit(NamedTuple):
     draft: Entry
-    corrections: tuple[Correction, ...]
     note: str = ""
 
 
@@ -39,58 +41,115 @@ class Refusal(NamedTuple):
 
 
 @dataclass
-class Batch:
+class SheetContents:
     visits: list[Visit] = field(default_factory=list)
+    missed: list[MissedVisit] = field(default_factory=list)
     refusals: list[Refusal] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
 
 
 def visit_of(copy: str, visited: str, site: str, source: str, note: str = "") -> Visit:
     decoded = decode(copy)
-    draft = Entry.draft(decoded, written=copy, visited=visited, site=required(site, "site"), source=source)
-    return Visit(draft, decoded.corrections, required(note, "note", MAX_REMARK) if one_line(note) else "")
+    draft = Entry(decoded, visited, _site(site), source, one_line(copy) if decoded.corrections else None)
+    return Visit(draft, required(note, "note", MAX_REMARK) if note and one_line(note) else "")
 
 
 def read_visits(
-    path: Path, *, day: str = "", site: str = "", order: str | None = None, say: Callable[[str], None]
-) -> Batch:
-    """`day` and `site` stand in where the file has none."""
-    table, name = _read(path)
-    days, sites = _column(table, "date", day, "--date"), _column(table, "site", site, "--site")
-    dates = DateReader(days, order)
-    read_day = cache(lambda cell: dates.read(cell).isoformat())
-    batch, problems = Batch(notices=dates.inferences), dict(table.skipped)
-    rows = zip(
-        table.lines, _codes(table), days, sites, _cells(table, "device"), _cells(table, "note"), strict=True
-    )
-    for done, (line, copy, cell, place, device, note) in enumerate(rows, 1):
-        try:
-            visit = visit_of(copy, read_day(cell), place, f"{name}, line {line}", note)
-            _check_device(device, visit.draft.device)
-        except NightroundError as error:
-            problems[line] = str(error)
-        else:
-            batch.visits.append(visit)
-        if done % ROWS_BETWEEN_PROGRESS == 0:
-            say(f"Read {done:,} of {len(table):,} rows")
-    batch.refusals = _refusals(name, problems)
-    return batch
+    path: Path,
+    batch: SheetContents,
+    *,
+    day: str = "",
+    site: str = "",
+    order: str | None = None,
+    say: Callable[[str], None],
+) -> None:
+    """Adds to the batch. `day` and `site` stand in where the file has none."""
+    for table, name in _tables(path, ("code", "line 1")):
+        days, sites = _column(table, "date", day, "--date"), _column(table, "site", site, "--site")
+        dates = DateReader(days, order)
+        batch.notices += [f"{name}: {inference}" for inference in dates.inferences]
+        read_day = cache(lambda cell, dates=dates: dates.read(cell).isoformat())
+        problems = _skipped(table)
+        rows = zip(_codes(table), days, sites, _cells(table, "device"), _cells(table, "note"), strict=True)
+        for done, (line, row) in enumerate(zip(table.lines, map(_Row._make, rows), strict=True), 1):
+            try:
+                _take(row, f"{name}, line {line}", read_day, batch)
+            except NightroundError as error:
+                problems[line] = str(error)
+            if done % ROWS_BETWEEN_PROGRESS == 0:
+                say(f"Read {done:,} of {len(table):,} rows")
+        batch.refusals += _refusals(name, problems)
 
 
 def read_devices(path: Path, site: str = "") -> tuple[dict[int, str], list[Refusal]]:
     """Each device number's site."""
-    table, name = _read(path)
     sites: dict[int, str] = {}
-    problems = dict(table.skipped)
-    rows = zip(table.lines, _column(table, "device"), _column(table, "site", site, "--site"), strict=True)
-    for line, cell, place in rows:
-        try:
-            number = device_number(cell)
-            if sites.setdefault(number, required(place, "site")).casefold() != one_line(place).casefold():
-                raise NightroundError(f"An earlier row puts device {number} at {sites[number]!r}. Keep one.")
-        except NightroundError as error:
-            problems[line] = str(error)
-    return sites, _refusals(name, problems)
+    refusals = []
+    for table, name in _tables(path, ("device",)):
+        problems = _skipped(table)
+        rows = zip(table.lines, _column(table, "device"), _column(table, "site", site, "--site"), strict=True)
+        for line, cell, place in rows:
+            try:
+                number = device_number(cell)
+                if sites.setdefault(number, _site(place)).casefold() != one_line(place).casefold():
+                    raise NightroundError(
+                        f"An earlier row puts device {number} at {sites[number]!r}. Keep one."
+                    )
+            except NightroundError as error:
+                problems[line] = str(error)
+        refusals += _refusals(name, problems)
+    return sites, refusals
+
+
+class _Row(NamedTuple):
+    code: str
+    day: str
+    site: str
+    device: str
+    note: str
+
+
+def _take(row: _Row, source: str, read_day: Callable[[str], str], batch: SheetContents) -> None:
+    try:
+        visit = visit_of(row.code, read_day(row.day), row.site, source, row.note)
+    except NightroundError:
+        if _looks_like_a_code(row.code):
+            raise
+        if any(map(_TOTAL.match, row)) and not DateReader.is_date(row.day):
+            return
+        if not (row.code or row.note) and DateReader.is_date(row.day):
+            raise UnreadableCodeError(
+                'The code is missing. Fill it in, or say why, as in "no access".'
+            ) from None
+        if not re.search(r"\d", row.day):
+            batch.notices.append(f"{source}: left out, since it has neither a date nor a code.")
+            return
+        why = required(" ".join((row.code, row.note)), "reason", MAX_REMARK)
+        missed = MissedVisit(read_day(row.day), _site(row.site), _whole_number(row.device), why)
+        batch.missed.append(missed)
+        batch.notices.append(f'{source}: no code ("{why}"). Kept as a missed visit.')
+    else:
+        _check_device(row.device, visit.draft.device)
+        batch.visits.append(visit)
+
+
+def _looks_like_a_code(cell: str) -> bool:
+    """Rather than like words. Three groups in four mix letters and digits."""
+    words = re.findall(r"[^\W_]+", cell)
+    mixed = sum(not (word.isalpha() or word.isdigit()) and len(word) > 3 for word in words)
+    is_in_groups = all(len(word) == 4 and not word.islower() for word in words)
+    is_spelt_out = len(words) > 20 and len("".join(words)) < 3 * len(words)
+    return bool(words) and (is_in_groups or is_spelt_out or 3 * mixed >= len(words))
+
+
+@cache
+def _site(cell: str) -> str:
+    return required(cell, "site")
+
+
+def _skipped(table: TextTable) -> dict[int, str]:
+    """A closing total is no mistake here."""
+    return {line: problem for line, problem in table.skipped.items() if "marks a summary" not in problem}
 
 
 def device_number(cell: str) -> int:
@@ -109,24 +168,35 @@ def _refusals(name: str, problems: dict[int, str]) -> list[Refusal]:
     return [Refusal(f"{name}, line {line}", problem) for line, problem in sorted(problems.items())]
 
 
-def _read(path: Path) -> tuple[Table, str]:
-    if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
-        raise NightroundError(f'{path} is a workbook. Save its sheet as "CSV UTF-8".')
+def _tables(path: Path, needs: Sequence[str]) -> Iterator[tuple[TextTable, str]]:
+    """Of a workbook, each sheet that has one of the columns in `needs`."""
     wanted = [heading for headings in HEADINGS.values() for heading in headings]
-    table = read_table(path, wanted, lenient=True, max_bytes=MAX_BYTES)
-    return table, "standard input" if str(path) == "-" else one_line(path.name)
+    name = "standard input" if str(path) == "-" else one_line(path.name)
+    if path.suffix.lower() in (".xls", ".ods", ".numbers"):
+        raise NightroundError(f'{path} is in a format that cannot be read. Save it as .xlsx or "CSV UTF-8".')
+    if path.suffix.lower() not in (".xlsx", ".xlsm"):
+        yield read_table(path, wanted, lenient=True, max_bytes=MAX_BYTES), name
+        return
+    sheets = [
+        (read_table(text, wanted, lenient=True), one_line(title)) for title, text in sheets_as_csv(path)
+    ]
+    if not (fitting := [each for each in sheets if any(_heading(each[0], what) for what in needs)]):
+        raise NightroundError(f"No sheet of {path} has a column {needs[0]!r}. Head one of them so.")
+    for table, title in fitting:
+        source = f"{name}, sheet {title}"
+        yield replace(table, source=source), source
 
 
-def _heading(table: Table, what: str) -> str | None:
+def _heading(table: TextTable, what: str) -> str | None:
     return next(filter(table.has, HEADINGS[what]), None)
 
 
-def _cells(table: Table, what: str) -> list[str]:
+def _cells(table: TextTable, what: str) -> list[str]:
     heading = _heading(table, what)
     return list(map(unguarded, table.text(heading))) if heading else [""] * len(table)
 
 
-def _column(table: Table, what: str, default: str = "", option: str = "") -> list[str]:
+def _column(table: TextTable, what: str, default: str = "", option: str = "") -> list[str]:
     if not (default or _heading(table, what)):
         raise NightroundError(
             f"{table.source} has no column {what!r}. Its columns are: {_listed(table.columns)}. "
@@ -139,15 +209,16 @@ def _listed(names: Sequence[str]) -> str:
     return ", ".join(repr(name[:60]) for name in names[:20])
 
 
-def _codes(table: Table) -> list[str]:
+def _codes(table: TextTable) -> list[str]:
     if not _heading(table, "code") and _heading(table, "line 1"):
-        return list(map(" ".join, zip(_column(table, "line 1"), _column(table, "line 2"), strict=True)))
+        lines = zip(_column(table, "line 1"), _column(table, "line 2"), _cells(table, "line 3"), strict=True)
+        return [" ".join(each).strip() for each in lines]
     return _column(table, "code")
 
 
 def _check_device(cell: str, device: int) -> None:
     """A column of the maker's own labels, such as SN-1042, says nothing about the number."""
-    if device and _whole_number(cell) not in (None, device):
+    if cell and device and _whole_number(cell) not in (None, device):
         raise NightroundError(
             f"The code is from device {device}, but the row says {cell}. Check that it is in the right row."
         )

@@ -1,9 +1,12 @@
 import json
+from datetime import datetime
 from pathlib import Path
 
+import openpyxl
 import pytest
 
-from tests.support.paper import FAULTY, code_of
+from nightround.report.code import lines_of
+from tests.support.paper import EVENTFUL, FAULTY, code_of
 
 ONE, TWO = code_of(device=1), code_of(FAULTY, device=2)
 CLEAN = [("2025-03-04", "St Mary", ONE), ("2025-03-25", "Zürich, Ost", TWO)]
@@ -28,12 +31,12 @@ def test_a_spreadsheet_imports_like_a_clean_file(office, text):
     assert office.visits() == CLEAN
 
 
-def test_the_same_code_twice_changes_nothing(office):
+def test_the_same_visit_twice_changes_nothing(office):
     assert office.add(*CLEAN, CLEAN[0]) == "2 codes added, 1 already there.\n"
     before = Path("fleet.db").read_bytes()
     assert office.add(*CLEAN) == "0 codes added, 2 already there.\n"
     assert "Already entry 1" in office.type_in(ONE.lower()[:-1] + "?", *CLEAN[0][:2])
-    assert "Stale serial: the same code is entry 1, from 4 Mar 2025" in office.type_in(ONE, "2025-06-01")
+    assert 'entered under "St Mary"' in office.type_in(ONE, "2025-03-04", "Elmwood")
     assert Path("fleet.db").read_bytes() == before
 
 
@@ -50,6 +53,71 @@ def test_an_unreadable_row_is_named_and_the_others_are_kept(office):
     said = office.add_text("\n".join(["date,site,code,device", *rows]), status=1)
     assert [message for message in rows.values() if message and message not in said] == []
     assert office.visits() == CLEAN[:1]
+
+
+def test_a_workbook_imports_like_a_clean_file(office):
+    book, three = openpyxl.Workbook(), code_of(EVENTFUL, device=3)
+    book.active.append(["How to fill this in"])
+    for title, rows in {
+        "Early": [[datetime(2025, 3, 4, 9, 30), "St Mary", 1, *lines_of(ONE)]],
+        "Late": [["25 Mar 2025", "Zürich, Ost", 2.0, *lines_of(TWO)], [45741, None, 3, *lines_of(three)]],
+    }.items():
+        sheet = book.create_sheet(title)
+        for row in (["Visits"], [], ["Date", "Site", "Device", "Line 1", "Line 2", "Line 3"], *rows):
+            sheet.append(row)
+    sheet.merge_cells("B4:B5")
+    sheet.append([45741, "Elmwood", 4, "V7Z6 CJTW"])
+    sheet.append(["Total", None, "=COUNT(C4:C6)"])
+    book.save("visits.xlsx")
+    said = office.run("add", "visits.xlsx", status=1).stdout
+    assert "visits.xlsx, sheet Late, line 6: REFUSED" in said
+    assert said.endswith("3 codes added, 1 refused.\n")
+    assert office.visits() == [*CLEAN, ("2025-03-25", "Zürich, Ost", three)]
+
+
+def test_a_file_that_is_no_workbook_is_named(office):
+    Path("visits.xlsx").write_text("date,site,code\n")
+    assert "visits.xlsx is damaged" in office.run("add", "visits.xlsx", status=1).output
+    assert "Cannot read absent.xlsx" in office.run("add", "absent.xlsx", status=1).output
+
+
+@pytest.mark.parametrize(
+    "cells",
+    ["no access,", "NO ACCESS,", ",Ward closed until 3rd May", "n/a,", "-,", "Away for repair (RMA 4411),"],
+)
+def test_a_visit_with_no_code_is_kept_once_as_missed_and_a_total_is_passed_over(office, cells):
+    rows = [f"2025-03-04,St Mary,{ONE},", "Subtotal,1,,", f"2025-03-05,Elmwood,{cells}", "Total:,,2 visits,"]
+    for _ in range(2):
+        assert "line 4: no code" in office.add_text(
+            "\n".join(["date,site,code,note", *rows, "Signed: Ann,,,"])
+        )
+    (missed,) = office.report()["missed_visits"]
+    assert missed == {"visited": "2025-03-05", "site": "Elmwood", "device": None, "why": cells.strip(",")}
+
+
+def test_a_blank_code_with_no_reason_is_refused(office):
+    assert "The code is missing" in office.add_text("date,site,code\n2025-03-04,St Mary,\n", status=1)
+
+
+@pytest.mark.parametrize(
+    ("known", "site", "is_queried"),
+    [
+        ("St Mary", "St Marty", True),
+        ("St Mary", "St Mary's", True),
+        ("Elmwood Clinic", "Elmwood Cilnic", True),
+        ("Zürich, Ost", "ZURICH OST", False),
+        ("Ward 2 East", "Ward 3 East", False),
+        ("Clinic B", "Clinic C", False),
+        ("Klinik II", "Klinik III", False),
+        ("RVH", "RVI", False),
+    ],
+)
+def test_a_name_that_is_nearly_another_sites_is_queried_until_it_is_assigned(office, known, site, is_queried):
+    office.type_in(ONE, site=known)
+    assert (f'is nearly "{known}"' in office.type_in(TWO, site=site)) == is_queried
+    office.run("assign", 1, "--site", known)
+    office.run("assign", 2, "--site", site)
+    assert "nearly" not in office.run("log").stdout
 
 
 def test_options_stand_in_for_columns_and_settle_dates(office):

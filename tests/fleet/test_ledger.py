@@ -1,3 +1,4 @@
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -10,6 +11,8 @@ import pytest
 from nightround_fleet import schema
 from nightround_fleet.ledger import open_ledger
 from tests.support.paper import FAULTY, code_of
+
+STORED = Path(__file__).parents[1] / "formats/1"
 
 
 def sql(statement):
@@ -56,13 +59,17 @@ def test_an_entry_voided_by_mistake_can_be_typed_again(office):
     assert "Entry 2" in office.type_in(code_of())
 
 
-@pytest.mark.parametrize("table", ["entries", "remarks", "register"])
+@pytest.mark.parametrize(
+    "table", ["entries", "remarks", "register", "investigations", "missed_visits", "bundles"]
+)
 @pytest.mark.parametrize(
     "change", ["UPDATE {} SET who = 'x'", "DELETE FROM {}", "REPLACE INTO {0} SELECT * FROM {0}"]
 )
 def test_no_row_can_be_changed_or_removed(office, table, change):
-    office.type_in(code_of())
+    office.add(("2025-03-04", "A", code_of(FAULTY)), ("2025-03-05", "A", "no access"))
     office.run("note", 1, "--why", "Seen")
+    office.run("investigated", "1-alarm", "--cause=Cable", "--action=Replaced")
+    office.run("bundle", STORED / "bundle")
     office.run("assign", 1042, "--site", "St Mary")
     with pytest.raises(sqlite3.IntegrityError, match="append-only"):
         sql(change.format(table))
@@ -77,6 +84,17 @@ def test_an_older_ledger_is_migrated_and_a_newer_one_is_left_untouched(office, m
     before = Path("fleet.db").read_bytes()
     assert "newer release" in office.run("add", code_of(FAULTY), "--date=today", "--site=A", status=1).output
     assert Path("fleet.db").read_bytes() == before
+
+
+def test_a_ledger_of_format_1_gives_every_figure_that_it_stored(office):
+    shutil.copy(STORED / "fleet.db", "fleet.db")
+    columns = [name for _, name, *_ in sql("PRAGMA table_info(entries)")]
+    stored = sql("SELECT * FROM entries ORDER BY id")
+    for entry, row in zip(office.entries(), stored, strict=True):
+        assert {name: entry[name] for name in columns} == dict(zip(columns, row, strict=True))
+    assert sql("PRAGMA user_version") == [(2,)]
+    (device,) = office.report()["devices"]
+    assert (device["concerns"], device["estimated_error"], device["visits"]) == (["ALERT"], 0.37, 2)
 
 
 def test_a_file_that_is_no_ledger_is_refused_and_kept(office):

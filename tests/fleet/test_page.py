@@ -8,7 +8,7 @@ import pytest
 from benchmarks.fleet import LAST_DAY, write_visits
 from nightround.report.code import Reading, encode
 from tests.support.browser import chromium
-from tests.support.paper import FAULTY, code_of
+from tests.support.paper import EVENTFUL, code_of
 
 NUMBERS = "#devices td:nth-child(2) button"
 
@@ -85,7 +85,7 @@ def test_paper_has_every_device_that_needs_attention_and_says_what_it_lacks(repo
     assert all(f" {number} " in text for number in numbers(report["devices"][:100]))
     assert "The remaining devices are OK" in text
     assert "Plan retraining" in pages[0]
-    assert "Last visit" in pages[1]
+    assert sum("Last visit" in page for page in pages) > 1
     assert "All bundles" not in text
 
 
@@ -96,12 +96,17 @@ def test_a_phone_does_not_scroll_sideways(report, browser):
 
 def test_names_and_notes_that_look_like_html_stay_text(office, browser):
     site = """</script><img src=x onerror="alert(1)"><!-- &amp; {{7*7}} '"""
-    office.add(("2024-03-25", site, code_of(FAULTY)), ("2025-03-25", "B", code_of(device=2)))
+    office.add(
+        ("2024-03-25", site, code_of(EVENTFUL)),
+        ("2024-03-26", site, "<i>no</i> access"),
+        ("2025-03-25", "B", code_of(device=2)),
+    )
     office.run("note", 1, "--why", site, "--by", "<i>Ann</i>")
+    office.run("investigated", "1-episode1", "--cause", site, "--action", site)
     office.report()
     browser.open("fleet.html")
-    for place in ("#devices", "#findings", "#overdue", "#remarks"):
-        assert browser.texts(f"{place} bdi")[0] == site
+    for place in ("#devices", "#findings", "#overdue", "#remarks", "#episodes", "#exposure", "#missed"):
+        assert site in browser.texts(f"{place} bdi")
     browser.click("#findings button")
     assert browser.texts(NUMBERS) == ["1042"]
     browser.click(NUMBERS)
@@ -124,5 +129,5 @@ def test_devices_with_no_estimate_or_no_code_open_too(office, browser):
 def test_the_visit_sheet_is_one_page_with_a_box_for_each_character(office, browser):
     office.run("sheet")
     browser.open("visit-sheet.html")
-    assert len(browser.texts("section:first-of-type .box")) == len(code_of().replace("-", ""))
+    assert len(browser.texts("section:first-of-type .box")) == len(code_of(EVENTFUL).replace("-", ""))
     assert len(printed_pages(browser)) == 1

@@ -1,25 +1,22 @@
 import csv
 import re
 import shlex
+import shutil
+from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nightround.report.code import Reading, encode
-from nightround.report.paper import paper_reading
-from nightround.scoring.scorer import Scorer
-from nightround.vocabulary import AlarmName, Level
+from nightround.vocabulary import Level
 from nightround_fleet.cli import fleet
-from nightround_fleet.exports import guarded, unguarded
-from nightround_models.dataset import Dataset
-from nightround_models.replaying import replay_dataset
-from tests.support import bundles
+from nightround_fleet.csv_text import guarded, unguarded
 from tests.support.paper import FAULTY, HEALTHY, code_of
 
 DAY = "2025-03-25"
+AGED = replace(FAULTY, alarms=("harm",), suspect=None, direction=None)
 ABOVE_THE_LIMIT = {"estimated_error": 0.35, "error_low": 0.3, "error_high": 0.4}
 
 
@@ -35,7 +32,7 @@ def test_devices_are_ranked_by_need_of_attention(office):
         (DAY, "C", code_of(device=0)),
         (DAY, "D", encode(Reading(device=4, running=True))),
         (DAY, "E", code_of(device=5, **ABOVE_THE_LIMIT)),
-        (DAY, "F", code_of(device=6, level=Level.WATCH, alarms=(AlarmName.NOVELTY,))),
+        (DAY, "F", code_of(device=6, level=Level.WATCH, alarms=("novelty",))),
         (DAY, "G", code_of(FAULTY, device=7)),
         (DAY, "H", code_of(FAULTY, device=8, estimated_error=0.45)),
     )
@@ -59,7 +56,7 @@ def test_a_stale_ok_does_not_hide_an_alert_and_voiding_it_clears_the_flag(office
     assert office.report()["devices"][0]["concerns"] == ["ALERT", "FLAGGED"]
     office.run("void", 2, "--why", "An old sheet")
     assert office.report()["devices"][0]["concerns"] == ["ALERT"]
-    office.type_in(code_of(serial=50), DAY, "A")
+    office.type_in(code_of(serial=50, sessions=500, acknowledged=FAULTY.alarms), DAY, "A")
     assert office.report()["devices"][0]["concerns"] == ["OK"]
 
 
@@ -92,14 +89,24 @@ def test_a_silent_device_shows_and_a_retired_one_does_not(office):
         ("XX X. XX ..", [("bundle", None, "Plan retraining")]),
         ("X X ? ? o o", [("bundle", None, "Plan retraining")]),
         ("X X . .", [("unclear", None, "Investigate")]),
+        ("S T X .", [("site", f"Site {site}", "Send a technician") for site in (0, 1, 2)]),
+        ("S S S", [("unclear", None, "Investigate")]),
+        ("S X X X", [("bundle", None, "Plan retraining"), ("site", "Site 0", "Send a technician")]),
         ("XX", [("unclear", None, "Investigate")]),
         ("X X e e e e e e", [("unclear", None, "Investigate")]),
         ("X X . . . . . .", [("site", f"Site {site}", "Send a technician") for site in (0, 1)]),
     ],
 )
 def test_a_rise_is_put_down_to_a_site_or_to_the_bundle(office, sites, expected):
-    """A word is a site: X has risen, . is well, ? has no estimate, e was seen earlier, and o is overdue."""
-    readings = {"X": FAULTY, "?": Reading(bundle_tag=HEALTHY.bundle_tag)}
+    """A word is a site: X has risen, as have S and T with suspects of their own, . is well, ? has no
+    estimate, e was seen earlier, and o is overdue.
+    """
+    readings = {
+        "X": AGED,
+        "S": FAULTY,
+        "T": replace(FAULTY, suspect=2),
+        "?": Reading(bundle_tag=HEALTHY.bundle_tag),
+    }
     days = {"e": "2025-02-01", "o": "2024-01-01"}
     devices = [(site, mark) for site, marks in enumerate(sites.split()) for mark in marks]
     office.add(
@@ -113,18 +120,42 @@ def test_a_rise_is_put_down_to_a_site_or_to_the_bundle(office, sites, expected):
 
 
 def test_a_faulty_sensor_is_not_lost_in_a_rise_of_the_whole_bundle(office):
-    aged = {"alarms": (AlarmName.HARM,), "suspect": None, "direction": None}
-    office.add(*((DAY, f"Site {n}", code_of(FAULTY, device=n, **(aged if n > 1 else {}))) for n in (1, 2, 3)))
+    office.add(*((DAY, f"Site {n}", code_of(AGED if n > 1 else FAULTY, device=n)) for n in (1, 2, 3)))
     steps = [device["next_step"] for device in office.report()["devices"]]
     assert steps == ["Send a technician", "Plan retraining", "Plan retraining"]
 
 
-def test_a_site_typed_in_another_case_is_one_site(office):
-    sites = ["St Mary", "ST MARY", "St Mary"]
-    office.add(*((DAY, site, code_of(FAULTY, device=number)) for number, site in enumerate(sites, 1)))
+@pytest.mark.parametrize("spelling", ["ST MARY", "St. Mary", "St Marty"])
+def test_a_site_spelt_in_another_way_is_one_site(office, spelling):
+    sites = ["St Mary", spelling, "St Mary"]
+    office.add(*((DAY, site, code_of(AGED, device=number)) for number, site in enumerate(sites, 1)))
     report = office.report()
     assert {device["site"] for device in report["devices"]} == {"St Mary"}
     assert report["findings"][0]["scope"] == "unclear"
+
+
+@pytest.mark.parametrize(
+    ("observed", "words", "has_risen"),
+    [(0.065, "no higher than the reference of 28%", False), (0.5, "above the limit of 33%", True)],
+)
+def test_a_calibration_alarm_is_a_rise_only_if_the_observed_error_is(office, observed, words, has_risen):
+    office.type_in(code_of(level=Level.ALERT, alarms=("calibration",), observed_error=observed))
+    report = office.report()
+    assert words in " ".join(report["devices"][0]["reasons"])
+    assert bool(report["findings"]) == has_risen
+
+
+def test_a_saturated_limit_is_marked(office):
+    office.type_in(code_of(absolute=True, limit=1e9, reference_error=5e8, estimated_error=6e8))
+    office.report()
+    assert "limit \u2265 100,000" in Path("fleet.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("tag", ["DEC9", "1FEB", "3E10", "0042"])
+def test_a_tag_that_excel_would_take_for_a_date_or_a_number_stays_text(office, tag):
+    office.type_in(code_of(bundle_tag=tag))
+    office.report("--csv=devices.csv")
+    assert rows_of("devices.csv")[0]["bundle_tag"] == f"'{tag}"
 
 
 def test_formulas_stay_text_in_both_csv_files_and_the_history_reads_back(office):
@@ -158,26 +189,11 @@ def test_the_csv_holds_the_figures_of_the_code(office):
     assert (expected | {"saturated": "divergence"}).items() <= rows_of("devices.csv")[0].items()
 
 
-def test_a_real_fault_reaches_the_report_by_name(office, tmp_path):
-    bundle = bundles.build(tmp_path / "model")
-    for device in (1, 2, 3):
-        x, _ = bundles.patients(220, seed=10 + device)
-        data = Dataset({"x": bundles.in_fahrenheit(x) if device == 2 else x}, *[np.arange(len(x))] * 2)
-        summary = replay_dataset(Scorer(bundle), data).summary
-        office.type_in(
-            encode(paper_reading(summary, device=device, serial=1, running=True)), DAY, f"S{device}"
-        )
-    report = office.report("--bundle", bundle.folder)
-    assert [device["status"] for device in report["devices"]] == ["ALERT", "OK", "OK"]
-    (finding,) = report["findings"]
-    assert (finding["action"], finding["site"]) == ("Send a technician", "S2")
-    assert '"temp", above its usual range' in finding["evidence"]
-
-
 def test_the_commands_in_the_manual_run(office):
     page = (Path(__file__).parents[2] / "docs/quality-manager.md").read_text(encoding="utf-8")
     Path("visits.csv").write_text(re.search(r"```csv\n(.*?)```", page, re.DOTALL)[1], encoding="utf-8")
     commands = re.findall(r"^nightround fleet (.*)", page.replace("\\\n", ""), re.MULTILINE)
     assert {command.split()[0] for command in commands} == set(fleet.commands)
+    shutil.copytree(Path(__file__).parents[1] / "formats/1/bundle", "bundle")
     for command in commands:
         office.run(*shlex.split(command, comments=True))

@@ -15,13 +15,13 @@ from nightround.errors import NightroundError
 from nightround.report.code import decode
 from nightround_fleet.cli.options import by_option, end_with, json_option, ledger_option
 from nightround_fleet.dates import ORDERS, DateReader, in_words
-from nightround_fleet.intake import Receipt, take_in
+from nightround_fleet.intake import VisitOutcome, take_in
 from nightround_fleet.ledger import open_ledger
 from nightround_fleet.records import counted, required
-from nightround_fleet.spreadsheet import Batch, read_visits, visit_of
+from nightround_fleet.spreadsheet import SheetContents, read_visits, visit_of
 
 TYPED = "typed"
-FILE_ENDINGS = (".csv", ".tsv", ".txt", ".gz", ".xlsx", ".xls", ".ods")
+FILE_ENDINGS = (".csv", ".tsv", ".txt", ".gz", ".xlsx", ".xlsm", ".xls", ".ods")
 
 
 @click.command()
@@ -35,11 +35,12 @@ FILE_ENDINGS = (".csv", ".tsv", ".txt", ".gz", ".xlsx", ".xls", ".ods")
 def add(
     what: tuple[str, ...], day: str, site: str, order: str | None, who: str, path: Path, in_json: bool
 ) -> None:
-    """Put paper codes into the ledger, typed or from CSV files.
+    """Put paper codes into the ledger, typed or from spreadsheets (.xlsx or CSV).
 
     A file needs the columns code, date and site; --date and --site stand in where it has none. With
-    no argument, it asks for one code. A code that is in the ledger already changes nothing. A row that
-    cannot be read is named, the others are kept, and the exit status is 1.
+    no argument, it asks for one code. A visit that is in the ledger already changes nothing. A row such as
+    "no access" is kept as a missed visit. One that cannot be read is named, the others are kept, and the
+    exit status is 1.
 
     \b
     Example:
@@ -53,14 +54,15 @@ def add(
     if not path.exists():
         say(f"Starting a new ledger, {path}")
     with open_ledger(path, "create", who) as ledger:
-        receipts = take_in(ledger, batch.visits, revive=not from_files)
+        outcomes = take_in(ledger, batch.visits, revive=not from_files)
+        ledger.miss(batch.missed)
     if in_json:
-        click.echo(json.dumps(_as_json(batch, receipts)))
+        click.echo(json.dumps(_as_json(batch, outcomes)))
         sys.exit(1 if batch.refusals else 0)
-    lines = [line for receipt in receipts for line in _lines(receipt)]
+    lines = [line for outcome in outcomes for line in _lines(outcome)]
     if lines or batch.notices:
         click.echo("\n".join(lines + batch.notices))
-    counts = _counts(batch, receipts)
+    counts = _counts(batch, outcomes)
     rest = [
         f"{count:,} {name.replace('_', ' ')}" for name, count in counts.items() if count and name != "added"
     ]
@@ -71,24 +73,21 @@ def _is_file(word: str) -> bool:
     return word.lower().endswith(FILE_ENDINGS) or (len(word) < 256 and Path(word).is_file())
 
 
-def _from_files(names: Sequence[str], day: str, site: str, order: str | None) -> Batch:
-    whole = Batch()
+def _from_files(names: Sequence[str], day: str, site: str, order: str | None) -> SheetContents:
+    batch = SheetContents()
     for name in names:
-        batch = read_visits(Path(name), day=day, site=site, order=order, say=say)
-        whole.visits += batch.visits
-        whole.refusals += batch.refusals
-        whole.notices += [f"{Path(name).name}: {notice}" for notice in batch.notices]
-    return whole
+        read_visits(Path(name), batch, day=day, site=site, order=order, say=say)
+    return batch
 
 
-def _typed(words: Sequence[str], day: str, site: str, order: str | None) -> Batch:
+def _typed(words: Sequence[str], day: str, site: str, order: str | None) -> SheetContents:
     if words and not (day and site) and not sys.stdin.isatty():
         raise NightroundError("A typed code needs the visit's --date and --site. Give both.")
     copy = " ".join(words) or ask_for_code()
     decode(copy)  # before more questions are asked
     day = day or _ask("Date of the visit", lambda text: DateReader(order=order).read(text).isoformat())
     site = site or _ask("Site", lambda text: required(text, "site"))
-    return Batch([visit_of(copy, day, site, TYPED)])
+    return SheetContents([visit_of(copy, day, site, TYPED)])
 
 
 def _ask(question: str, read: Callable[[str], str]) -> str:
@@ -99,45 +98,49 @@ def _ask(question: str, read: Callable[[str], str]) -> str:
             say(str(error))
 
 
-def _lines(receipt: Receipt) -> Iterator[str]:
+def _lines(outcome: VisitOutcome) -> Iterator[str]:
     """A file's ordinary rows pass in silence."""
-    entry, is_typed = receipt.entry, receipt.source == TYPED
-    remarks = [f"Corrected {each}." for each in receipt.corrections] + [flag.text for flag in receipt.flags]
-    if receipt.void:
+    entry, is_typed = outcome.entry, outcome.source == TYPED
+    if not (is_typed or outcome.corrections or outcome.flags or outcome.void):
+        return
+    remarks = [f"Corrected {each}." for each in outcome.corrections] + [flag.text for flag in outcome.flags]
+    if outcome.void:
         remarks.append("That entry was voided, and stays so. To bring it back, type its code.")
-    if remarks or is_typed:
-        where = "" if is_typed else f"{receipt.source}: "
-        alarms = f" ({entry.alarms.replace(' ', ', ')})" if entry.alarms else ""
-        yield (
-            f"{where}{'Entry' if receipt.added else 'Already entry'} {entry.id}, device {entry.device}, "
-            f"{in_words(entry.visited)}, {entry.site}: {entry.level}{alarms}"
-        )
-        yield from (f"  {remark}" for remark in remarks)
+    where, reading = "" if is_typed else f"{outcome.source}: ", entry.reading
+    alarms = f" ({', '.join(reading.alarms)})" if reading.alarms else ""
+    yield (
+        f"{where}{'Entry' if outcome.added else 'Already entry'} {entry.id}, device {entry.device}, "
+        f"{in_words(entry.visited)}, {entry.site}: {reading.level}{alarms}"
+    )
+    yield from (f"  {remark}" for remark in remarks)
 
 
-def _counts(batch: Batch, receipts: Sequence[Receipt]) -> dict[str, int]:
-    added = sum(receipt.added for receipt in receipts)
+def _counts(batch: SheetContents, outcomes: Sequence[VisitOutcome]) -> dict[str, int]:
+    added = sum(outcome.added for outcome in outcomes)
     return {
         "added": added,
-        "already_there": len(receipts) - added,
-        "corrected": sum(bool(receipt.corrections) for receipt in receipts),
-        "flagged": sum(bool(receipt.flags) for receipt in receipts),
+        "already_there": len(outcomes) - added,
+        "corrected": sum(bool(outcome.corrections) for outcome in outcomes),
+        "flagged": sum(bool(outcome.flags) for outcome in outcomes),
+        "missed": len(batch.missed),
         "refused": len(batch.refusals),
     }
 
 
-def _as_json(batch: Batch, receipts: Sequence[Receipt]) -> dict[str, Any]:
+def _as_json(batch: SheetContents, outcomes: Sequence[VisitOutcome]) -> dict[str, Any]:
     entries = [
         {
-            "source": receipt.source,
-            "entry": receipt.entry.id,
-            "added": receipt.added,
-            "void": receipt.void,
-            **{name: getattr(receipt.entry, name) for name in ("device", "visited", "site", "level", "code")},
-            "corrections": [asdict(correction) for correction in receipt.corrections],
-            "flags": [flag._asdict() for flag in receipt.flags],
+            "source": outcome.source,
+            "entry": outcome.entry.id,
+            "added": outcome.added,
+            "void": outcome.void,
+            **{name: getattr(outcome.entry, name) for name in ("device", "visited", "site")},
+            "level": outcome.entry.reading.level,
+            "code": outcome.entry.decoded.code,
+            "corrections": [asdict(correction) for correction in outcome.corrections],
+            "flags": [flag._asdict() for flag in outcome.flags],
         }
-        for receipt in receipts
+        for outcome in outcomes
     ]
     refusals = [refusal._asdict() for refusal in batch.refusals]
-    return {**_counts(batch, receipts), "entries": entries, "refusals": refusals, "notices": batch.notices}
+    return {**_counts(batch, outcomes), "entries": entries, "refusals": refusals, "notices": batch.notices}

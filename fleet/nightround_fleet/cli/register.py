@@ -1,12 +1,12 @@
-"""`nightround fleet assign` and `retire`."""
+"""`nightround fleet assign`, `retire` and `bundle`."""
 
 from pathlib import Path
 
 import click
 
+from nightround.cli.decode import read_names
 from nightround.errors import NightroundError
 from nightround_fleet.cli.options import by_option, end_with, ledger_option
-from nightround_fleet.flags import Register
 from nightround_fleet.ledger import open_ledger
 from nightround_fleet.records import MAX_REMARK, counted, required
 from nightround_fleet.spreadsheet import Refusal, device_number, read_devices
@@ -18,7 +18,7 @@ from nightround_fleet.spreadsheet import Refusal, device_number, read_devices
 @by_option
 @ledger_option
 def assign(what: str, site: str, who: str, path: Path) -> None:
-    """Register a device number, or a CSV list with the columns device and site.
+    """Register a device number, or a spreadsheet with the columns device and site.
 
     A registered device that has sent no code shows in the report. Once any number is registered, a code
     with an unregistered one is flagged.
@@ -33,10 +33,10 @@ def assign(what: str, site: str, who: str, path: Path) -> None:
     else:
         sites, refusals = read_devices(Path(what), site)
     with open_ledger(path, "create", who) as ledger:
-        register = Register(ledger.registrations())
+        register = ledger.register()
         changes = {device: place for device, place in sites.items() if register.site_of(device) != place}
         for device, place in changes.items():
-            ledger.register(device, "assign", place)
+            ledger.record(device, "assign", place)
     end_with(refusals, f"{counted(changes, 'device')} assigned, {len(sites) - len(changes):,} unchanged.")
 
 
@@ -54,7 +54,25 @@ def retire(device: str, why: str, who: str, path: Path) -> None:
     """
     number = device_number(device)
     with open_ledger(path, "write", who) as ledger:
-        if not ledger.entries([number]) and number not in Register(ledger.registrations()).latest:
+        if not ledger.entries([number]) and number not in ledger.register().latest:
             raise NightroundError(f"The ledger knows no device {number}. Check the number.")
-        ledger.register(number, "retire", "", required(why, "reason", MAX_REMARK))
+        ledger.record(number, "retire", "", required(why, "reason", MAX_REMARK))
     click.echo(f"Retired device {number}.")
+
+
+@click.command()
+@click.argument("folders", nargs=-1, required=True, type=click.Path(path_type=Path))
+@by_option
+@ledger_option
+def bundle(folders: tuple[Path, ...], who: str, path: Path) -> None:
+    """Keep a bundle's names of inputs and subgroups, so that every report can show them.
+
+    \b
+    Example:
+      nightround fleet bundle bundle/
+    """
+    bundles = dict(map(read_names, folders))
+    with open_ledger(path, "create", who) as ledger:
+        for tag, names in bundles.items():
+            ledger.keep_bundle(tag, names)
+    click.echo("\n".join(f"Kept the names of {names.model} {tag}." for tag, names in bundles.items()))

@@ -1,8 +1,9 @@
 """From values to numbered fields and back: what every version of the code shares."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from math import inf, isnan
+from operator import itemgetter
 from typing import Any, NamedTuple, TypeGuard
 
 from nightround.report.code import scales
@@ -14,6 +15,11 @@ MAX_DEVICE = 2**20 - 1
 LEVELS = tuple(map(Level, ("OK", "WATCH", "ALERT", "UNKNOWN")))  # the order is part of the format
 _RAISED, _ACKNOWLEDGED = 1, 2
 _RATE_LIMITS = len(scales.RATE_LIMIT)
+_ERROR_FIELDS = (
+    *("measure", "limit", "reference_error", "estimated_error", "error_low", "error_high"),
+    *("observed_error", "slope", "intercept"),
+)
+_error_numbers = itemgetter(*_ERROR_FIELDS)
 
 Numbers = dict[str, int]
 
@@ -173,6 +179,18 @@ class Unpacker:
             self.values["direction"] = directions.names[direction]
 
     def take_errors(self, numbers: Numbers, metrics: NameList) -> None:
+        values, saturated = self._errors(_error_numbers(numbers), metrics)
+        self.values |= values
+        self.saturated |= saturated
+
+    @staticmethod
+    @lru_cache(maxsize=4096)  # a fleet has few bundles, so its codes repeat these fields
+    def _errors(numbers: tuple[int, ...], metrics: NameList) -> tuple[dict[str, Any], dict[str, Bound]]:
+        read = Unpacker()
+        read._read_errors(dict(zip(_ERROR_FIELDS, numbers, strict=True)), metrics)
+        return read.values, read.saturated
+
+    def _read_errors(self, numbers: Numbers, metrics: NameList) -> None:
         self.take("measure", scales.MEASURE, numbers["measure"])
         self._take_optional(numbers, slope=scales.SLOPE, intercept=scales.INTERCEPT)
         if not numbers["limit"]:

@@ -25,7 +25,6 @@ from nightround.report.code.symbols import (
     Payload,
     checked_payload,
     groups_of,
-    is_valid_line,
     join,
     nearest_valid_line,
 )
@@ -105,7 +104,7 @@ def _as_written(characters: str) -> tuple[str, Payload] | None:
         return None
     lines = [characters[start : start + LINE_LENGTH] for start in range(0, len(characters), LINE_LENGTH)]
     payload = checked_payload(lines)
-    return (join(lines), payload) if payload and all(map(is_valid_line, MASKS[count], lines)) else None
+    return (join(lines), payload) if payload else None
 
 
 def _masks_for(words: Sequence[str]) -> tuple[str, ...]:

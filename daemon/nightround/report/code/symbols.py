@@ -1,5 +1,6 @@
 """The envelope around the fields: checksum, parity, mask and alphabet. Every format version keeps it."""
 
+import re
 from collections.abc import Sequence
 from functools import cache, reduce
 from hashlib import sha256
@@ -29,6 +30,7 @@ MASKS = {
     3: ("K7Q2XD9MF4TB6WRH3ZC8NJ5G", "D6WA3MX8GQ2KV5BZ7HN4YC9S", "Y4FP9BS2HE7XM3QC6VK8AT5R"),
 }
 _PARITY = RSCodec(nsym=PARITY_LENGTH, nsize=31, fcr=1, prim=0b100101, generator=2, c_exp=_SYMBOL_BITS)
+_GROUP = re.compile(f".{{1,{GROUP_LENGTH}}}")
 _AS_DIGITS = str.maketrans(ALPHABET + UNREADABLE, "0123456789abcdefghijklmnopqrstuv0")
 
 
@@ -51,11 +53,7 @@ def join(lines: Sequence[str]) -> str:
 
 
 def groups_of(line: str) -> list[str]:
-    return [line[start : start + GROUP_LENGTH] for start in range(0, len(line), GROUP_LENGTH)]
-
-
-def is_valid_line(mask: str, text: str) -> bool:
-    return not _parity_error(_unmask(mask, text))
+    return _GROUP.findall(line)
 
 
 def nearest_valid_line(mask: str, text: str) -> str | None:
@@ -75,10 +73,12 @@ def nearest_valid_line(mask: str, text: str) -> str | None:
 
 
 def checked_payload(lines: Sequence[str]) -> Payload | None:
-    """The fields of valid lines, if the checksum agrees with them."""
+    """The fields, if every line is valid and the checksum agrees with them."""
     sealed = 0
     for mask, text in zip(MASKS[len(lines)], lines, strict=True):
-        sealed = sealed << _DATA_BITS | _unmask(mask, text) >> _PARITY_BITS
+        if _parity_error(word := _unmask(mask, text)):
+            return None
+        sealed = sealed << _DATA_BITS | word >> _PARITY_BITS
     bits, checksum = divmod(sealed, 1 << _CHECKSUM_BITS)
     if checksum != _checksum(bits, len(lines)):
         return None
