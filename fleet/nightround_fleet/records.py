@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from typing import Any, Literal, NamedTuple
 
@@ -32,23 +32,16 @@ class Entry:
     who: str = ""
     at: str = ""
 
-    @property
-    def reading(self) -> Reading:
-        return self.decoded.reading
+    reading: Reading = field(init=False)
+    device: int = field(init=False)
+    day: date = field(init=False)
+    installation: int | None = field(init=False)
+    """A code of version 1 has no mark."""
 
-    @property
-    def device(self) -> int:
-        return self.decoded.reading.device
-
-    @property
-    def day(self) -> date:
-        return date.fromisoformat(self.visited)
-
-    @property
-    def installation(self) -> int | None:
-        """A code of version 1 has no mark."""
-        totals = self.decoded.reading.totals
-        return totals.installation if totals else None
+    def __post_init__(self) -> None:
+        self.reading = reading = self.decoded.reading
+        self.device, self.day = reading.device, date.fromisoformat(self.visited)
+        self.installation = reading.totals.installation if reading.totals else None
 
 
 class MissedVisit(NamedTuple):

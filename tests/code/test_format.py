@@ -69,7 +69,7 @@ def test_no_rung_ever_moves():
     for version in (every[:18], every[18:]):
         text = repr([(name, list(map(float, each.rungs))) for name, each in sorted(version)])
         digests.append(sha256(text.encode()).hexdigest()[:16])
-    assert digests == ["7b7c7943ec74f8f5", ""]
+    assert digests == ["7b7c7943ec74f8f5", "ef79087bf25789b0"]
 
 
 @pytest.mark.parametrize(

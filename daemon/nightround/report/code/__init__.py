@@ -3,7 +3,7 @@
 Nothing here imports numpy or pydantic, so that `status` and `decode` start quickly.
 """
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from nightround.errors import NightroundError
 from nightround.report.code import version1, version2
@@ -37,8 +37,7 @@ _UNPACKERS = {1: version1.unpack, 2: version2.unpack}
 _VERSION_BITS = 2
 
 
-@dataclass(frozen=True)
-class Decoded:
+class Decoded(NamedTuple):
     code: str
     """As the device showed it."""
     version: int
