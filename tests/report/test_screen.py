@@ -6,7 +6,7 @@ from nightround.alarms import ALARMS
 from nightround.causes import CAUSE_IN_WORDS
 from nightround.engine.conditions import CONDITIONS
 from nightround.engine.engine import Engine
-from nightround.engine.figures import Calibration
+from nightround.outcomes.observed import Calibration
 from nightround.raised_alarm import RaisedAlarm
 from nightround.report import screen
 from nightround.report.code import decode, encode

@@ -12,7 +12,7 @@ from nightround.report import code, screen
 from nightround.report.paper import paper_reading
 from nightround.scoring.scorer import Scorer
 from nightround_models.dataset import Dataset
-from nightround_models.replay import replay
+from nightround_models.replaying import replay_dataset
 from tests.support import bundles
 from tests.support.daemon import Daemon
 
@@ -33,7 +33,7 @@ def ward(count, hidden_illness_in=None):
 def replayed(bundle, x, y, group):
     each = np.arange(len(x))
     data = Dataset({"x": x}, each, each, {bundle.manifest.outputs[0].name: y}, group=group)
-    return replay(Scorer(bundle), data, outcomes=True).summary
+    return replay_dataset(Scorer(bundle), data, outcomes=True).summary
 
 
 def test_the_command_recalibrates_each_group_and_alarms_on_a_fault_in_one(bundle, tmp_path):
@@ -47,7 +47,7 @@ def test_the_command_recalibrates_each_group_and_alarms_on_a_fault_in_one(bundle
     assert list(groups) == ["M", "F"]
     assert abs(groups["F"]["intercept"]) < 0.4 < 1 < groups["M"]["intercept"]
     assert groups["M"]["regret"] < 0 < groups["M"]["regret_bound"]
-    assert ill["outcomes"][0]["groups"]["M"]["sessions"] == groups["M"]["outcomes"] > 250
+    assert ill["outcomes"][0]["groups"]["M"]["outcomes"] == groups["M"]["outcomes"] > 250
 
 
 def test_a_group_of_less_than_a_pool_is_counted_but_never_shown(bundle):

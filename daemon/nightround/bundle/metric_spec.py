@@ -1,7 +1,8 @@
 """What a bundle says about one tolerance of the risk file."""
 
 from nightround.bundle.specs import OutputSpec, Spec
-from nightround.metrics import METRICS, Metric
+from nightround.metrics import METRICS, Cases, Metric
+from nightround.stats.arrays import Floats
 
 
 class MetricSpec(Spec):
@@ -17,6 +18,9 @@ class MetricSpec(Spec):
     @property
     def metric(self) -> type[Metric]:
         return METRICS[self.kind]
+
+    def terms(self, cases: Cases) -> list[Floats]:
+        return list(self.metric.ratio(cases))
 
     def part_in(self, output: OutputSpec) -> int | None:
         """Where none is named, that of exclusive classes is the positive one, and any other is the whole."""

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
+from nightround.bundle.outcome_baseline import OutcomeBaseline
 from nightround.estimator import ErrorModel
 from nightround.stats.arrays import Array, Bools, Floats, Ints
 from nightround.stats.baseline import Baseline
 from nightround.stats.novelty import Novelty
 from nightround.stats.projection import Projection
-from nightround.stats.revision.baseline import OutcomeBaseline
 from nightround.stats.sudo import Exceedance, RowProbes
 
 

@@ -18,8 +18,10 @@ from nightround.engine.returning import Returning
 from nightround.engine.snapshot import Snapshot
 from nightround.engine.subgroup import Subgroup
 from nightround.engine.summary import SessionCounts, Summary
+from nightround.outcomes.observed import Calibration
 from nightround.outcomes.pairs import OutcomePairs
-from nightround.outcomes.tracker import OutcomeReport, OutcomeTracker
+from nightround.outcomes.repeats import Fingerprints
+from nightround.outcomes.tracker import OutcomeTracker
 from nightround.raised_alarm import RaisedAlarm
 from nightround.scoring.scored import CAUSES, NO_CHANNEL, VERIFIED, Scored
 from nightround.stats.arrays import Ints
@@ -65,14 +67,8 @@ class Engine:
         self.counts = SessionCounts()
         self._returning = Returning(bundle, rng)
         self._trackers = [
-            OutcomeTracker(
-                output.task,
-                baseline,
-                manifest.pool,
-                manifest.sessions_between_false_alarms * len(manifest.outputs),
-                manifest.groups,
-            )
-            for output, baseline in zip(manifest.outputs, bundle.statistics.outcomes, strict=True)
+            OutcomeTracker(manifest, index, baseline, rng)
+            for index, baseline in enumerate(bundle.statistics.outcomes)
         ]
         self._outcomes = [tracker.start() for tracker in self._trackers]
         self._raised: dict[str, RaisedAlarm] = {}
@@ -123,15 +119,18 @@ class Engine:
     def add_outcomes(self, pairs: OutcomePairs) -> None:
         """Raises NightroundError, and changes nothing, if the batch is smaller than a pool."""
         index = pairs.output
-        self._outcomes[index] = state = self._trackers[index].apply(
-            self._outcomes[index], pairs.predictions, pairs.labels, pairs.group, pairs.session
-        )
+        self._outcomes[index] = state = self._trackers[index].apply(self._outcomes[index], pairs)
         if state.raised:
             alarm = self._alarm(CalibrationAlarm)
             self._raise(alarm.raised(self.counts.handled, Test(alarm.level, output=index)))
 
-    def outcome_reports(self) -> list[OutcomeReport | None]:
-        return [tracker.report(state) for tracker, state in zip(self._trackers, self._outcomes, strict=True)]
+    def fingerprints(self, pairs: OutcomePairs) -> Fingerprints:
+        return self._trackers[pairs.output].fingerprints(pairs)
+
+    def outcome_reports(self, recent: bool = False) -> list[Calibration | None]:
+        return [
+            each.report(state, recent) for each, state in zip(self._trackers, self._outcomes, strict=True)
+        ]
 
     def blind(self, cause: Cause) -> None:
         self._raise(self._alarm(CoverageAlarm).raised(self.counts.handled, cause=cause))
@@ -198,7 +197,7 @@ class Engine:
             troubled=self.everyone.troubled or self._returning.troubled,
             visits_since_pool=self._visits_since_pool,
             recent=summarise.recent(self.cohorts, self.bundle),
-            calibration=observed.calibration(self.outcome_reports(), manifest),
+            calibration=observed.calibration(self.outcome_reports(recent=True), manifest),
         )
 
     def _restore(self, saved: Snapshot) -> None:

@@ -1,4 +1,4 @@
-"""The metrics as a summary shows them: estimated from pools, and observed in late outcomes."""
+"""A metric's estimate, as a summary shows it."""
 
 from collections.abc import Iterable
 
@@ -42,25 +42,3 @@ class Estimate(Part):
 def first_error(estimates: Iterable[Estimate]) -> Estimate:
     """The first output's error, which `estimated_error` always means."""
     return min(estimates, key=lambda estimate: estimate.index)
-
-
-class Observed(Part):
-    """What late outcomes have shown. Only a model of two classes has more than the observed error."""
-
-    outcomes: int = Field(description="How many sessions' outcomes have arrived.")
-    observed_error: float = Field(description="The model's error on about the last hundred of them.")
-    slope: float | None = Field(None, description="The calibration slope; 1 is ideal.")
-    intercept: float | None = Field(None, description="The calibration intercept; 0 is ideal.")
-    slope_standard_error: float | None = Field(None, description="How uncertain the slope is.")
-    intercept_standard_error: float | None = Field(None, description="How uncertain the intercept is.")
-    certified_log_loss: float | None = Field(None, description="The certified probabilities' mean log loss.")
-    revised_log_loss: float | None = Field(None, description="The same, had they been recalibrated.")
-    regret: float | None = Field(None, description="What recalibrating would have cost; negative is a gain.")
-    regret_bound: float | None = Field(None, description="The most that theory lets it cost.")
-
-
-class Calibration(Observed):
-    measure: int = Field(description="The output's error, by its place among the bundle's metrics.")
-    output: str | None = Field(None, description="The output's name, where the model has several.")
-    unit: str | None = Field(description="The target's unit, or None for a rate.")
-    groups: dict[str, Observed] = Field({}, description="The same for each subgroup, highest error first.")

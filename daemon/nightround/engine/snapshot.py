@@ -7,7 +7,7 @@ from pydantic import Field, NonNegativeInt, model_validator
 
 from nightround.alarms import AlarmState
 from nightround.engine.summary import SessionCounts
-from nightround.outcomes.tracker import OutcomeState
+from nightround.outcomes.state import OutcomeState
 from nightround.raised_alarm import RaisedAlarm
 from nightround.stats.tally import SMALLEST_POOL
 from nightround.stored import Stored

@@ -6,8 +6,9 @@ It holds sealed pools, session counts and alarms, and nothing else.
 from pydantic import Field
 
 from nightround.engine import conditions
-from nightround.engine.figures import Calibration, Estimate
+from nightround.engine.figures import Estimate
 from nightround.engine.history import Episode, Period, Totals
+from nightround.outcomes.observed import Calibration
 from nightround.raised_alarm import RaisedAlarm
 from nightround.stored import Part
 from nightround.vocabulary import Cause, Level, Restart

@@ -1,6 +1,6 @@
 """What a tolerance of the risk file applies to. Importing this loads no numpy, so `status` starts quickly."""
 
-from nightround.metrics.base import Cases, Metric
+from nightround.metrics.base import Cases, Metric, calls_positives
 from nightround.metrics.dice import Dice
 from nightround.metrics.error import Error
 from nightround.metrics.npv import NegativePredictiveValue
@@ -13,4 +13,4 @@ METRICS: Registry[Metric] = Registry(
     "metric", Error, Sensitivity, Specificity, PositivePredictiveValue, NegativePredictiveValue, Dice
 )
 
-__all__ = ["METRICS", "Cases", "Error", "Metric"]
+__all__ = ["METRICS", "Cases", "Error", "Metric", "calls_positives"]

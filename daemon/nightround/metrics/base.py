@@ -33,6 +33,10 @@ class Cases:
         nothing = loss * 0
         return cls(loss, nothing, nothing, nothing)
 
+    def opposite(self) -> Cases:
+        """Of two classes, with the other as the positive one."""
+        return Cases(self.loss, 1 - self.called, 1 - self.positive, 1 - self.score)
+
     @property
     def everyone(self) -> Floats:
         return self.loss * 0 + 1
@@ -44,6 +48,11 @@ class Cases:
     @property
     def false_positive(self) -> Floats:
         return (1 - self.positive) * self.called
+
+
+def calls_positives(task: Task) -> bool:
+    """Whether a record has a confusion matrix: it is, and is called, positive or negative."""
+    return task.probabilities and not task.spatial
 
 
 class Metric(ABC):
@@ -65,12 +74,17 @@ class Metric(ABC):
 
     @classmethod
     def suits(cls, task: Task) -> bool:
-        return task.probabilities and not task.spatial
+        return calls_positives(task)
 
     @classmethod
     @abstractmethod
     def ratio(cls, cases: Cases) -> tuple[Floats, Floats]:
         """Per record, its part in the shortfall's numerator (risk) and denominator (at risk)."""
+
+    @classmethod
+    def pooled(cls, sums: Floats) -> tuple[Floats, Floats]:
+        """The numerator and the denominator, from sums of the metric's terms along the first axis."""
+        return sums[0], sums[1]
 
     @classmethod
     def shortfall(cls, cases: Cases, weights: Floats) -> float:

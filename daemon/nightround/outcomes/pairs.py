@@ -1,30 +1,39 @@
-"""Reads a batch of late outcomes as the operator's socket receives it. No message quotes a value."""
+"""Reads a batch of late outcomes as a socket receives it. No message quotes a value."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from nightround.bundle.manifest import Manifest
-from nightround.bundle.outputs import canonical, well_formed
-from nightround.bundle.specs import OutputSource, OutputSpec, match_classes
+from nightround.bundle.outputs import canonical
+from nightround.bundle.specs import OutputSource, OutputSpec
 from nightround.errors import NightroundError
-from nightround.scoring.admission import group_index
-from nightround.stats.arrays import Array, Floats, Ints
-
-AS_GIVEN = OutputSource(tensor="")
+from nightround.scoring.admission import NO_GROUP, group_index
+from nightround.stats.arrays import Array, Bools, Floats, Ints
+from nightround.tasks import Task
 
 
 @dataclass(frozen=True)
 class OutcomePairs:
-    """A row per record, in the forms of `nightround.stats.tasks`."""
+    """A row per record, in the forms of `nightround.tasks`."""
 
     output: int
     predictions: Floats
     labels: Array
-    group: Ints | None = None
-    session: Ints | None = None
+    group: Ints
+    session: Ints
+
+    def __getitem__(self, rows: Bools) -> "OutcomePairs":
+        columns = self.predictions, self.labels, self.group, self.session
+        return OutcomePairs(self.output, *(column[rows] for column in columns))
+
+    @property
+    def sessions(self) -> int:
+        return len(np.unique(self.session))
 
 
 def read_pairs(
@@ -40,52 +49,48 @@ def read_pairs(
     index = names.index(output) if output else 0
     if not certified or len(observed) != len(certified) or len(groups or certified) != len(certified):
         raise NightroundError("A batch needs a certified output and an outcome for each case.")
-    indexes = [group_index(name, manifest) for name in groups or ()]
-    if None in indexes:
+    known = {name: group_index(name, manifest) for name in set(groups or ())}
+    if None in known.values():
         raise NightroundError(
             f"A group is not one of the bundle's. Use {', '.join(manifest.groups)} or none."
         )
     spec = manifest.outputs[index]
     return OutcomePairs(
-        index, _predictions(certified, spec), _labels(observed, spec), np.array(indexes) if groups else None
+        index,
+        _predictions(certified, manifest.certified.outputs[spec.name], spec),
+        _labels(observed, spec.task),
+        np.array([known[name] for name in groups]) if groups else np.full(len(observed), NO_GROUP),
+        np.arange(len(observed)),
     )
 
 
-def _predictions(certified: Sequence[Any], spec: OutputSpec) -> Floats:
+def _predictions(certified: Sequence[Any], source: OutputSource, spec: OutputSpec) -> Floats:
+    """In the model's own order of columns, as for `record`. Probabilities may stand in for its logits."""
+    for activation in dict.fromkeys(["none", source.activation]):
+        with suppress(ValueError, TypeError, LookupError, OverflowError):
+            if named := isinstance(certified[0], dict):
+                raw = np.array([_in_class_order(case, spec.task) for case in certified], float)
+            else:
+                raw = np.array(certified, float)
+            form = OutputSource(tensor="") if named else source
+            predictions = canonical(raw, form.model_copy(update={"activation": activation}), spec)
+            if spec.task.well_formed(predictions).all():
+                return predictions
+    raise NightroundError(f"A certified output cannot be read. Each needs {spec.task.prediction_form}.")
+
+
+def _in_class_order(case: dict[str, Any], task: Task) -> list[Any]:
+    return [case[name] for name in _ordered(tuple(case), task)]
+
+
+@lru_cache(maxsize=1)
+def _ordered(names: tuple[str, ...], task: Task) -> list[str]:
+    by_column = {column: name for name, column in task.class_indices(names).items()}
+    return [by_column[column] for column in range(task.width)]
+
+
+def _labels(observed: Sequence[Any], task: Task) -> Array:
     try:
-        rows = [_in_class_order(case, spec) if isinstance(case, dict) else case for case in certified]
-        predictions = canonical(np.array(rows, float), AS_GIVEN, spec)
-        if well_formed(predictions, spec).all():
-            return predictions
-    except (ValueError, TypeError, LookupError, OverflowError):
-        pass
-    wanted = {
-        "classification": f"a probability for each of {', '.join(spec.classes)}, adding up to 1",
-        "multilabel": f"{spec.width} probabilities between 0 and 1",
-        "regression": f"{spec.width} finite number(s)",
-    }[spec.kind]
-    raise NightroundError(f"A certified output cannot be read. Each needs {wanted}.")
-
-
-def _in_class_order(case: dict[str, Any], spec: OutputSpec) -> list[Any]:
-    by_column = {column: case[name] for name, column in spec.class_indices(case).items()}
-    return [by_column[column] for column in range(spec.width)]
-
-
-def _labels(observed: Sequence[Any], spec: OutputSpec) -> Array:
-    try:
-        if spec.kind == "regression":
-            return np.array(observed, float).reshape(len(observed), spec.width)
-        text = np.array(observed, object).astype(str).ravel().tolist()
-        if spec.kind == "multilabel":
-            meaning = match_classes(set(text), ("0", "1"))
-            return np.reshape([meaning[each] for each in text], (len(observed), spec.width))
-        meaning = spec.class_indices(set(text))
-        return np.reshape([meaning[each] for each in text], len(observed))
-    except (ValueError, TypeError, LookupError, OverflowError):
-        wanted = {
-            "classification": f"one of {', '.join(spec.classes)}",
-            "multilabel": f"{spec.width} values of 0 or 1",
-            "regression": f"{spec.width} number(s)",
-        }[spec.kind]
-        raise NightroundError(f"An outcome cannot be read. Each must be {wanted}.") from None
+        return task.parse_labels(np.array(observed))
+    except ValueError:  # a LabelError, or cases that differ in length
+        raise NightroundError(f"An outcome cannot be read. Each must be {task.label_form}.") from None

@@ -1,237 +1,224 @@
-"""Late outcomes of one model output: the observed error, recalibration in shadow, and the alarm.
+"""Late outcomes of one model output: the observed metrics, recalibration in shadow, and the alarm.
 
 The tracker keeps nothing itself. It turns one state into the next, so a refused batch changes nothing.
-The states' descriptions are shown to the privacy officer by `audit`.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
-from pydantic import BaseModel, Field, NonNegativeFloat, NonNegativeInt
 
+from nightround.bundle.manifest import Manifest
+from nightround.bundle.outcome_baseline import OutcomeBaseline
 from nightround.errors import NightroundError
-from nightround.stats.alarms import Detector
-from nightround.stats.arrays import Array, Bools, Floats, Ints
-from nightround.stats.logistic import log_loss, logit
-from nightround.stats.revision import Posterior
-from nightround.stats.revision.baseline import JUMPS, OutcomeBaseline, certified_logit
-from nightround.stats.revision.regret import type_one_bound
-from nightround.stats.sessions import session_weights
-from nightround.stats.tasks import Task
-from nightround.stored import Stored
+from nightround.metrics import Cases, calls_positives
+from nightround.outcomes.noise import with_noise
+from nightround.outcomes.observed import Calibration, Observed, ObservedMetric
+from nightround.outcomes.pairs import OutcomePairs
+from nightround.outcomes.recalibration import calibration_figures, recalibrate, significant
+from nightround.outcomes.repeats import Fingerprints
+from nightround.outcomes.state import OutcomeState, OutcomeTally
+from nightround.scoring.cases import observed_cases
+from nightround.stats.alarms import STAKES, Detector, evidence
+from nightround.stats.arrays import Floats, Ints
+from nightround.stats.sessions import session_means, session_weights
 
 RECENT_SESSIONS = 99
-
-
-class Recalibration(Stored):
-    """Rounded, like all that is kept of outcomes: exact figures could be solved for a batch's records."""
-
-    weights: list[float] = Field(description="How likely it is that calibration last held, or jumped.")
-    means: list[list[float]] = Field(description="In each case, the best estimate of the calibration line.")
-    roots: list[list[list[float]]] = Field(description="In each case, how uncertain that line is.")
-    certified_loss: float = Field(description="The certified probabilities' log loss, added up.")
-    locked_loss: float = Field(description="The same, had they been recalibrated once at the maker's.")
-    revised_loss: float = Field(description="The same, had they been recalibrated after every batch.")
-
-    def posterior(self) -> Posterior:
-        roots = np.array(self.roots)
-        return Posterior(np.array(self.weights) / sum(self.weights), np.array(self.means), roots @ roots.mT)
-
-
-class OutcomeTally(Stored):
-    """Of everyone, or of one subgroup. It grows only by a pool's worth of sessions or more at a time."""
-
-    sessions: NonNegativeInt = Field(0, description="How many sessions' outcomes have arrived.")
-    batches: NonNegativeInt = Field(0, description="In how many batches they came.")
-    error: NonNegativeFloat = Field(0, description="The model's errors on them, added up.")
-    recent_error: NonNegativeFloat = Field(0, description="Its average error on about the last hundred.")
-    recalibration: Recalibration | None = Field(None, description="Kept for a model of two classes.")
-
-
-class OutcomeState(Stored):
-    cohorts: list[OutcomeTally] = Field(description="Everyone, then each subgroup in the bundle's order.")
-    wealth: list[list[float]] = Field(description="The calibration alarm's running evidence, rounded.")
-    raised_at: int | None = Field(None, description="How many outcomes had arrived when it was raised.")
-
-    @property
-    def raised(self) -> bool:
-        return self.raised_at is not None
-
-
-class Revision(BaseModel):
-    """The outcome's logit is `intercept` + `slope` x the certified logit. Losses are in nats a session."""
-
-    intercept: float
-    slope: float
-    intercept_standard_error: float
-    slope_standard_error: float
-    certified_log_loss: float
-    revised_log_loss: float
-    regret: float
-    regret_bound: float
-
-
-class OutcomeReport(BaseModel):
-    sessions: int
-    observed_error: float
-    recent_error: float
-    revision: Revision | None
-    groups: dict[str, "OutcomeReport"] = {}
-    """In everyone's report, that of each subgroup with outcomes."""
+LOG_ODDS_RATIOS = 2.5 * STAKES  # by which a rate may have passed its limit: from 0.15 to 2.25
 
 
 @dataclass(frozen=True)
-class _Batch:
+class _Hidden:
+    """One subgroup's part of a batch, or the rest of it, with noise. Arrays have a row per record."""
+
     predictions: Floats
-    labels: Array
-    session: Ints
-
-    def __getitem__(self, rows: Bools) -> "_Batch":
-        return _Batch(self.predictions[rows], self.labels[rows], self.session[rows])
-
-    @property
-    def sessions(self) -> int:
-        return len(np.unique(self.session))
+    weights: Floats
+    second_class: Floats
+    variance: float
+    error: float
+    metrics: list[Floats]
 
 
-@dataclass(frozen=True)
 class OutcomeTracker:
-    task: Task
-    baseline: OutcomeBaseline
-    pool_size: int = 11
-    sessions_between_false_alarms: float = 10_000
-    groups: tuple[str, ...] = ()
+    def __init__(
+        self, manifest: Manifest, output: int, baseline: OutcomeBaseline, rng: np.random.Generator
+    ) -> None:
+        self._manifest, self._index, self._baseline, self._rng = manifest, output, baseline, rng
+        self._output = manifest.outputs[output]
+        self._task = self._output.task
+        self._metrics = {
+            index: spec
+            for index, spec in enumerate(manifest.metrics)
+            if spec.output == self._output.name and index != output
+        }
 
     def start(self) -> OutcomeState:
-        cohorts = [OutcomeTally() for _ in range(1 + len(self.groups))]
+        cohorts = [OutcomeTally() for _ in range(1 + len(self._manifest.groups))]
         return OutcomeState(cohorts=cohorts, wealth=self._fresh_detector().wealth.tolist())
 
-    def apply(
-        self,
-        state: OutcomeState,
-        predictions: Floats,
-        labels: Array,
-        group: Ints | None = None,
-        session: Ints | None = None,
-    ) -> OutcomeState:
-        """Takes the forms of `stats.tasks`. Group -1 is none. Without `session`, each record is one."""
-        batch = _Batch(predictions, labels, np.arange(len(labels)) if session is None else session)
-        self._check(batch)
-        cohorts = list(state.cohorts)
-        cohorts[0] = self._add(cohorts[0], batch, 0)
-        if group is not None:
-            for index in self._groups_large_enough(batch, group):
-                cohorts[1 + index] = self._add(cohorts[1 + index], batch[group == index], 1 + index)
+    def apply(self, state: OutcomeState, pairs: OutcomePairs) -> OutcomeState:
+        self._check(pairs)
+        # Noise is drawn once for each record, so that everyone's figures and a subgroup's are one view.
+        cohort = self._cohort_of_each(pairs)
+        parts = {index: self._hide(pairs[cohort == index]) for index in np.unique(cohort).tolist()}
+        cohorts = [
+            self._add(tally, list(parts.values()) if not index else [parts[index]], index)
+            if not index or index in parts
+            else tally
+            for index, tally in enumerate(state.cohorts)
+        ]
         # One step a batch, however large: a file sorted by outcome must not look like a run of surprises.
         detector = Detector(self._fresh_detector().thresholds, np.array(state.wealth))
-        tripped = detector.advance(self.baseline.log_returns(self.task, predictions, labels, batch.session))
+        tripped = detector.advance(self._log_returns(pairs, list(parts.values())))
         raised_at = state.raised_at or (cohorts[0].sessions if tripped.any() else None)
-        wealth = _significant(detector.wealth, bits=4).round(1)
+        wealth = significant(detector.wealth, bits=4).round(1)
         return OutcomeState(cohorts=cohorts, wealth=wealth.tolist(), raised_at=raised_at)
+
+    def fingerprints(self, pairs: OutcomePairs) -> Fingerprints:
+        return Fingerprints(pairs, self._task.loss(pairs.predictions, pairs.labels), self._coarse)
 
     def acknowledge(self, state: OutcomeState) -> OutcomeState:
         """Lower the alarm and restart its test. What was learnt stays."""
         return OutcomeState(cohorts=state.cohorts, wealth=self.start().wealth)
 
-    def report(self, state: OutcomeState) -> OutcomeReport | None:
-        """None until there are outcomes."""
-        everyone, *groups = state.cohorts
-        named = zip(self.groups, groups, strict=True)
-        reports = {name: self._report(tally, {}) for name, tally in named if tally.sessions}
-        return self._report(everyone, reports) if everyone.sessions else None
+    def report(self, state: OutcomeState, recent: bool = True) -> Calibration | None:
+        """The metrics are those of the `recent` outcomes, or else of all. None until there are any."""
+        everyone, *tallies = state.cohorts
+        if not everyone.sessions:
+            return None
+        named = zip(self._manifest.groups, tallies, strict=True)
+        groups = [(name, self._observed(tally, recent)) for name, tally in named if tally.sessions]
+        return Calibration(
+            **dict(self._observed(everyone, recent)),
+            measure=self._index,
+            output=self._output.name if len(self._manifest.outputs) > 1 else None,
+            unit=self._task.error_unit,
+            groups=dict(sorted(groups, key=lambda group: -group[1].observed_error)),
+        )
 
-    def _report(self, tally: OutcomeTally, groups: dict[str, OutcomeReport]) -> OutcomeReport:
-        return OutcomeReport(
-            sessions=tally.sessions,
-            observed_error=tally.error / tally.sessions,
-            recent_error=tally.recent_error,
-            revision=self._revision(tally),
-            groups=groups,
+    def _observed(self, tally: OutcomeTally, recent: bool) -> Observed:
+        means = (
+            tally.recent_metrics if recent else [np.divide(sums, tally.sessions) for sums in tally.metrics]
+        )
+        counted = min(tally.sessions, RECENT_SESSIONS) if recent else tally.sessions
+        metrics = []
+        for (index, spec), terms in zip(self._metrics.items(), means, strict=False):  # format 1 has none
+            risk, at_risk = spec.metric.pooled(np.array(terms))
+            if at_risk * counted >= 0.5:  # else no such case has come yet
+                value = spec.metric.value(min(max(float(risk / at_risk), 0), self._task.max_loss))
+                label = spec.label_in(self._output)
+                metrics.append(ObservedMetric(index=index, kind=spec.kind, label=label, value=value))
+        return Observed(
+            outcomes=tally.sessions,
+            observed_error=tally.recent_error if recent else tally.error / tally.sessions,
+            metrics=metrics,
+            **calibration_figures(self._baseline, tally),
         )
 
     def _fresh_detector(self) -> Detector:
-        tests = len(self.baseline.limits)
-        return Detector.fresh(np.full(tests, tests * self.sessions_between_false_alarms / self.pool_size))
+        manifest, tests = self._manifest, len(self._baseline.limits)
+        sessions = tests * len(manifest.outputs) * manifest.sessions_between_false_alarms
+        return Detector.fresh(np.full(tests, sessions / manifest.pool))
 
-    def _check(self, batch: _Batch) -> None:
-        if batch.sessions < self.pool_size:
+    def _check(self, pairs: OutcomePairs) -> None:
+        if pairs.sessions < self._manifest.pool:
             raise NightroundError(
-                f"A batch needs the outcomes of at least {self.pool_size} sessions, and this one has "
-                f"{batch.sessions}: what is stored of fewer could point to one patient. "
+                f"A batch needs the outcomes of at least {self._manifest.pool} sessions, and this one has "
+                f"{pairs.sessions}: what is stored of fewer could point to one patient. "
                 "Send these again together with later ones."
             )
-        if not (np.isfinite(batch.predictions).all() and np.isfinite(batch.labels).all()):
+        if not (np.isfinite(pairs.predictions).all() and np.isfinite(pairs.labels).all()):
             raise NightroundError("An output or an outcome is missing or infinite. Leave those pairs out.")
 
-    def _groups_large_enough(self, batch: _Batch, group: Ints) -> list[int]:
-        """Those that fill a pool, as must the rest: the total less the groups would give the rest away."""
-        sizes = {index: batch[group == index].sessions for index in range(len(self.groups))}
-        kept = sorted((index for index in sizes if sizes[index] >= self.pool_size), key=sizes.__getitem__)
-        rest = batch[~np.isin(group, kept)].sessions
-        return kept[1:] if 0 < rest < self.pool_size else kept
+    def _cohort_of_each(self, pairs: OutcomePairs) -> Ints:
+        """A subgroup that fills a pool, or else 0. So must the rest, or subtraction would show it."""
+        pool = self._manifest.pool
+        sizes = {index: pairs[pairs.group == index].sessions for index in range(len(self._manifest.groups))}
+        kept = sorted((index for index in sizes if sizes[index] >= pool), key=sizes.__getitem__)
+        if 0 < pairs[~np.isin(pairs.group, kept)].sessions < pool:
+            kept = kept[1:]
+        return np.where(np.isin(pairs.group, kept), pairs.group + 1, 0)
 
-    def _add(self, tally: OutcomeTally, batch: _Batch, cohort: int) -> OutcomeTally:
-        weights, added = session_weights(batch.session), batch.sessions
-        loss = self.task.loss(batch.predictions, batch.labels)
-        if self.task.kind == "regression":
-            loss = loss.clip(max=self.baseline.largest_loss)
-        error = float(_significant(weights @ loss, bits=4 + added.bit_length()))
+    def _hide(self, pairs: OutcomePairs) -> _Hidden:
+        task, weights = self._task, session_weights(pairs.session)
+        wanted = [spec.part_in(self._output) for spec in self._metrics.values()]
+        hidden: dict[int | None, Cases] = {}
+        variance = 0.0
+        for part in {1} if self._baseline.recalibrates else set(wanted):
+            hidden[part] = observed_cases(task, pairs.predictions, pairs.labels, part)
+            if part is not None and calls_positives(task):
+                hidden[part], variance = with_noise(hidden[part], weights, self._rng)
+        if self._baseline.recalibrates:
+            hidden |= {0: hidden[1].opposite(), None: hidden[1]}
+        sums = [
+            np.array(spec.terms(hidden[part])) @ weights
+            for spec, part in zip(self._metrics.values(), wanted, strict=True)
+        ]
+        return _Hidden(
+            predictions=pairs.predictions,
+            weights=weights,
+            second_class=hidden[1].positive if self._baseline.recalibrates else weights * 0,
+            variance=variance,
+            error=float(self._coarse(weights @ task.loss(pairs.predictions, pairs.labels))),
+            metrics=[
+                each.round(2) if calls_positives(task) else np.r_[self._coarse(each[:1]), each[1:]]
+                for each in sums
+            ],
+        )
+
+    def _coarse(self, errors: Floats) -> Floats:
+        """A sum of errors, too coarse to be solved for outcomes that are whole numbers. Counts stay exact."""
+        usual = min(max(self._baseline.reference_error, self._output.tolerance), self._task.max_loss)
+        step = 2 ** math.floor(math.log2(usual / 2))
+        return np.asarray(np.round(errors / step) * step)
+
+    def _add(self, tally: OutcomeTally, parts: list[_Hidden], cohort: int) -> OutcomeTally:
+        predictions, weights, second_class = _joined(parts)
+        added, error = round(weights.sum()), sum(part.error for part in parts)
         fresh_share = min(1, added / min(tally.sessions + added, RECENT_SESSIONS))
+        sums = [np.sum(each, axis=0) for each in zip(*(part.metrics for part in parts), strict=True)]
+        totals = [each + (tally.metrics[at] if tally.metrics else 0) for at, each in enumerate(sums)]
+        recent = [each / added for each in sums]
+        for at, before in enumerate(tally.recent_metrics):
+            recent[at] = fresh_share * recent[at] + (1 - fresh_share) * np.array(before)
         return OutcomeTally(
             sessions=tally.sessions + added,
             batches=tally.batches + 1,
             error=tally.error + error,
             recent_error=(1 - fresh_share) * tally.recent_error + fresh_share * error / added,
-            recalibration=self._recalibrate(tally.recalibration, batch, weights, cohort),
+            metrics=[each.tolist() for each in totals],
+            recent_metrics=[each.tolist() for each in recent],
+            recalibration=recalibrate(
+                self._baseline, cohort, tally.recalibration, predictions, second_class, weights
+            )
+            if self._baseline.recalibrates
+            else None,
         )
 
-    def _recalibrate(
-        self, before: Recalibration | None, batch: _Batch, weights: Floats, cohort: int
-    ) -> Recalibration | None:
-        if not self.baseline.recalibrates:
-            return None
-        recursion, rows = self.baseline.recursion(cohort), self.baseline.rows(batch.predictions)
-        posterior = before.posterior() if before else recursion.start()
-        scores = [
-            certified_logit(batch.predictions),
-            rows @ recursion.prior_mean,
-            logit(recursion.predict(posterior, rows)),
-        ]
-        losses = log_loss(np.array(scores), batch.labels) @ weights
-        if before:
-            losses += [before.certified_loss, before.locked_loss, before.revised_loss]
-        certified, locked, revised = losses.round(2)
-        after = recursion.update(posterior, rows, batch.labels, weights, converge=True)
-        return Recalibration(
-            weights=_significant(after.weights, bits=4).tolist(),
-            means=after.means.round(3).tolist(),
-            roots=_significant(np.linalg.cholesky(after.covariances), bits=9).tolist(),
-            certified_loss=certified,
-            locked_loss=locked,
-            revised_loss=revised,
-        )
-
-    def _revision(self, tally: OutcomeTally) -> Revision | None:
-        if (kept := tally.recalibration) is None:
-            return None
-        baseline, posterior, to_line = self.baseline, kept.posterior(), self.baseline.to_line()
-        intercept, slope = to_line @ posterior.mean
-        errors = np.sqrt(np.diag(to_line @ posterior.covariance @ to_line.T))
-        bound = type_one_bound(
-            baseline.prior_covariance, JUMPS, baseline.curvature, tally.sessions, tally.batches
-        )
-        return Revision(
-            intercept=intercept,
-            slope=slope,
-            intercept_standard_error=errors[0],
-            slope_standard_error=errors[1],
-            certified_log_loss=kept.certified_loss / tally.sessions,
-            revised_log_loss=kept.revised_loss / tally.sessions,
-            regret=(kept.revised_loss - kept.locked_loss) / tally.sessions,
-            regret_bound=bound / tally.sessions,
-        )
+    def _log_returns(self, pairs: OutcomePairs, parts: list[_Hidden]) -> Floats:
+        """(tests, stakes)"""
+        task, baseline = self._task, self._baseline
+        if not calls_positives(task):  # these terms are alike for every patient, so they point to none
+            watched = baseline.watched(task, task.loss(pairs.predictions, pairs.labels), pairs.labels)
+            return np.asarray(evidence(session_means(watched, pairs.session), 0, baseline.limits).sum(axis=0))
+        predictions, weights, second_class = _joined(parts)
+        sessions, noise = weights.sum(), sum(part.variance for part in parts)
+        loss = np.full(len(weights), sum(part.error for part in parts) / sessions)
+        counts = weights @ baseline.watched(task, loss, second_class)
+        limits = weights @ baseline.expected(task, predictions) / sessions + baseline.limits
+        return _count_evidence(counts, sessions, limits, np.array([0, noise, noise])[: len(counts)])
 
 
-def _significant(values: Floats, bits: int) -> Floats:
-    fraction, exponent = np.frexp(values)
-    return np.asarray(np.ldexp(np.round(fraction * 2**bits), exponent - bits))
+def _count_evidence(counts: Floats, sessions: float, limits: Floats, noise: Floats) -> Floats:
+    """Binomial likelihood ratios, less what Gaussian noise of this variance would add on average."""
+    tilt, rates = LOG_ODDS_RATIOS, limits.clip(1e-6, 1)[:, np.newaxis]
+    gain = np.outer(counts, tilt) - np.outer(noise, tilt**2 / 2)
+    return np.asarray(gain - sessions * np.log1p(rates * np.expm1(tilt)))
+
+
+def _joined(parts: list[_Hidden]) -> tuple[Floats, Floats, Floats]:
+    return (
+        np.concatenate([part.predictions for part in parts]),
+        np.concatenate([part.weights for part in parts]),
+        np.concatenate([part.second_class for part in parts]),
+    )

@@ -2,7 +2,9 @@
 
 import math
 
-from nightround.engine.figures import Calibration, Estimate, Observed
+from nightround.engine.figures import Estimate
+from nightround.metrics import METRICS
+from nightround.outcomes.observed import Calibration, Observed
 
 LABEL_WIDTH = 27
 
@@ -26,21 +28,30 @@ def estimate_row(estimate: Estimate, several_outputs: bool) -> str:
 
 
 def calibration_rows(calibration: Calibration) -> tuple[list[str], list[str]]:
-    """Everyone's rows, and one for each subgroup."""
+    """The rows that are always shown, and further ones: the worst subgroup first, then the other metrics."""
 
-    def error(seen: Observed) -> str:
+    def shown(value: float) -> str:
         unit = calibration.unit
-        return f"{seen.observed_error:.0%}" if unit is None else f"{seen.observed_error:.3g} {unit}".rstrip()
+        return f"{value:.0%}" if unit is None else f"{value:.3g} {unit}".rstrip()
 
     def line(seen: Observed) -> list[str]:
         return [] if seen.slope is None else [f"slope {seen.slope:.2f}, intercept {seen.intercept:+.2f}"]
 
     label = f"Observed error, {calibration.output}" if calibration.output else "Observed error"
-    everyone = [row(label, f"{error(calibration)} lately ({calibration.outcomes} outcomes in all)")]
-    return [*everyone, *(row("Calibration", text) for text in line(calibration))], [
-        row(f"Observed error, group {name}", ", ".join([f"{error(seen)} lately", *line(seen)]))
+    lately = f"{shown(calibration.observed_error)} lately ({calibration.outcomes} outcomes in all)"
+    groups = [
+        row(f"Observed error, group {name}", ", ".join([f"{shown(seen.observed_error)} lately", *line(seen)]))
         for name, seen in calibration.groups.items()
     ]
+    metrics = [
+        row(
+            ", ".join([f"Observed {METRICS[each.kind].label}", *filter(None, [each.label])]),
+            f"{shown(each.value)} lately",
+        )
+        for each in calibration.metrics
+    ]
+    always = [row(label, lately), *(row("Calibration", text) for text in line(calibration))]
+    return always, [*groups[:1], *metrics, *groups[1:]]
 
 
 def _number(value: float, unit: str | None, tolerance: float) -> str:

@@ -119,8 +119,8 @@ def _quiet_message(summary: Summary | None, running: bool) -> str:
 def _table(summary: Summary) -> tuple[list[str], list[str]]:
     rows, extra = figure_rows(summary.recent) if summary.recent else ([], [])
     if summary.calibration:
-        everyone, groups = calibration_rows(summary.calibration)
-        rows[2:2], extra[1:1] = everyone, groups[:1]  # right below the estimates
+        everyone, further = calibration_rows(summary.calibration)
+        rows[2:2], extra[1:1] = everyone, further  # right below the estimates
     count = summary.sessions
     sessions = f"{count.verified} verified, {count.waiting} waiting, {count.dropped} dropped"
     return [*rows, row("Sessions", sessions)], extra

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nightround.metrics import Cases
+from nightround.metrics import Cases, calls_positives
 from nightround.stats.arrays import Array, Floats
 from nightround.tasks import Task
 
@@ -15,7 +15,7 @@ def observed_cases(task: Task, told: Floats, labels: Array, part: int | None) ->
     if part is None:
         return Cases.of_loss(losses.mean(axis=1))
     loss = losses[:, 0 if task.exclusive else part]
-    if task.spatial or not task.probabilities:
+    if not calls_positives(task):
         return Cases.of_loss(loss)
     return Cases(loss, _called(task, told, part), task.targets(labels)[:, part], told[:, part])
 
@@ -34,7 +34,7 @@ def expected_cases(
         return Cases(loss, called, positive, told[:, part])
     implied = task.implied_part_losses(told, belief, residual) + TINY
     own = np.minimum(loss * implied[:, part] / implied.mean(axis=1), task.max_loss)
-    if task.spatial or not task.probabilities:
+    if not calls_positives(task):
         return Cases.of_loss(own)
     called = _called(task, told, part)
     return Cases(own, called, np.abs(called - own), told[:, part])

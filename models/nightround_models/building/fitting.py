@@ -17,11 +17,11 @@ from nightround.scoring.records import Findings, score_records, sudo_values
 from nightround.stats.arrays import Floats, Ints
 from nightround.stats.baseline import Baseline
 from nightround.stats.projection import Projection
-from nightround.stats.revision.baseline import OutcomeBaseline
 from nightround.stats.scores import Scores
 from nightround.stats.sudo import Exceedance, RowProbes
 from nightround_models.building.baseline import fit_baseline
 from nightround_models.building.familiarity import Familiarity
+from nightround_models.building.outcome_baseline import fit_outcome_baseline
 from nightround_models.dataset import Dataset, number_in_order
 from nightround_models.recipe import Recipe
 
@@ -79,17 +79,16 @@ def fit_statistics(
     for index, name in enumerate(manifest.groups):
         group[reference.group == name] = index
     outcomes = [
-        OutcomeBaseline.fit(
+        fit_outcome_baseline(
             output.task,
             predictions,
             reference.labels[output.name],
             session=reference.session,
             subject=reference.subject,
             tolerance=output.tolerance,
-            group=group,
-            groups=len(manifest.groups),
+            groups=[group == index for index in range(len(manifest.groups))],
             regret_budget=recipe.revision.regret_budget,
-            pool_size=manifest.pool,
+            pool=manifest.pool,
         )
         for output, predictions in zip(manifest.outputs, answers.certified, strict=True)
     ]

@@ -1,16 +1,11 @@
 """Carries out an operator's requests. A reply says `ok` only once the result is on disk."""
 
-import hashlib
-import math
-
-import numpy as np
-
 from nightround.alarms import ALARMS
 from nightround.errors import NightroundError
-from nightround.outcomes.pairs import OutcomePairs, read_pairs
+from nightround.outcomes.pairs import read_pairs
+from nightround.outcomes.repeats import Repeats
 from nightround.service.control.requests import Acknowledgement, Outcomes, read_request
 from nightround.service.state.writer import StateWriter
-from nightround.stats.tasks import Task
 from nightround_client.operator_socket import Reply
 
 CHECK_DISK = "Check that the daemon's disk has room and can be written to"
@@ -20,6 +15,7 @@ class RequestHandlers:
     def __init__(self, writer: StateWriter) -> None:
         self._writer = writer
         self._engine = writer.counters.engine
+        self._repeats = Repeats(self._engine.bundle.manifest.pool, writer.has_batch, writer.remember_batch)
 
     def carry_out(self, line: bytes, account: str | None) -> Reply:
         """`account` is None on the socket that takes only outcomes."""
@@ -54,10 +50,10 @@ class RequestHandlers:
         manifest = self._engine.bundle.manifest
         groups = [None if group is None else str(group) for group in request.groups or ()] or None
         pairs = read_pairs(manifest, request.output, request.certified, request.observed, groups)
-        batch = fingerprint(pairs, manifest.outputs[pairs.output].task)
-        if not (repeated := self._writer.has_batch(batch)):
+        batch = self._engine.fingerprints(pairs)
+        if not (repeated := self._repeats.is_repeat(batch)):
             self._engine.add_outcomes(pairs)
-            self._writer.remember_batch(batch)
+            self._repeats.remember(batch)
         if not self._writer.save():
             return Reply(False, f"The outcomes could not be saved. {CHECK_DISK}, then send them again.")
         count = f"{len(pairs.labels):,} outcomes"
@@ -66,16 +62,3 @@ class RequestHandlers:
             f"These {count} were stored before, and count once." if repeated else f"Stored {count}.",
             repeated,
         )
-
-
-def fingerprint(pairs: OutcomePairs, task: Task) -> str:
-    """Tells batches apart, in whatever order their cases come.
-
-    Only sums over the batch go in. From a hash of the cases themselves, someone who knew the certified
-    outputs could find each outcome by trying them all.
-    """
-    with np.errstate(all="ignore"):
-        loss = task.loss(pairs.predictions, pairs.labels)
-        columns = np.column_stack([pairs.predictions, pairs.predictions**2, pairs.labels, loss])
-    sums = [f"{math.fsum(column):.7g}" for column in np.nan_to_num(columns, posinf=0, neginf=0).T]
-    return hashlib.sha256(f"{pairs.output} {len(columns)} {sums}".encode()).hexdigest()[:32]

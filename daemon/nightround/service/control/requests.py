@@ -14,6 +14,7 @@ SECONDS_TO_ANSWER = 30
 
 Name = Annotated[str, StringConstraints(max_length=255)]
 Value = bool | int | float | Name
+Numbers = list[float] | list[list[float]] | list[list[list[float]]] | list[list[list[list[float]]]]  # masks
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_REASON)]
 
 WHAT_IS_WANTED: dict[object, str] = {
@@ -41,8 +42,8 @@ class Acknowledgement(Request):
 
 class Outcomes(Request):
     command: Literal["outcomes"]
-    certified: list[float | list[float] | dict[Name, float]] = Field(max_length=MAX_CASES, fail_fast=True)
-    observed: list[Value | list[Value]] = Field(max_length=MAX_CASES, fail_fast=True)
+    certified: list[float | Numbers | dict[Name, float]] = Field(max_length=MAX_CASES, fail_fast=True)
+    observed: list[Value | list[Value] | Numbers] = Field(max_length=MAX_CASES, fail_fast=True)
     groups: Annotated[list[Value | None], Field(max_length=MAX_CASES, fail_fast=True)] | None = None
     output: Name | None = None
 
