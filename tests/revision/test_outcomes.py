@@ -140,8 +140,14 @@ def test_slope_and_intercept_agree_with_a_logistic_regression(rng, tracker):
     predictions, labels = binary(rng, 2200, intercept=-1, slope=0.6)
     revision = tracker.report(feed(tracker, predictions, labels))
     oracle = LogisticRegression(C=1e9).fit(logit(predictions[:, 1:]), labels)
-    assert revision.intercept == pytest.approx(oracle.intercept_[0], abs=0.1)
-    assert revision.slope == pytest.approx(oracle.coef_[0, 0], abs=0.07)
+    assert revision.intercept == pytest.approx(
+        oracle.intercept_[0], abs=2 * revision.intercept_standard_error
+    )
+    assert revision.slope == pytest.approx(oracle.coef_[0, 0], abs=2 * revision.slope_standard_error)
+    at_once = tracker.report(tracker.apply(tracker.start(), pairs(predictions, labels)))
+    assert (at_once.intercept, at_once.slope) == pytest.approx(
+        (*oracle.intercept_, *oracle.coef_[0]), abs=0.05
+    )
     assert revision.regret < -0.1
 
 
@@ -156,6 +162,14 @@ def test_the_alarm_stays_until_acknowledged_and_learning_survives_that(rng, trac
     restarted = tracker.acknowledge(state)
     assert (restarted.raised, restarted.wealth) == (False, tracker.start().wealth)
     assert tracker.report(restarted) == tracker.report(state)
+
+
+def test_a_restart_after_every_batch_delays_the_alarm_but_does_not_lose_it(rng, tracker):
+    state = tracker.start()
+    for _ in range(30):
+        state = feed(tracker, *binary(rng, 11, intercept=-2), state)
+        state = OutcomeState.model_validate_json(state.model_dump_json())
+    assert state.raised
 
 
 def test_a_file_sorted_by_outcome_gives_the_same_as_a_shuffled_one(rng, tracker):
@@ -214,7 +228,7 @@ def test_certain_and_wrong_outputs_after_a_faultless_reference_stay_finite(rng):
         feed(tracker, certain, 1 - labels), pairs(np.tile(certain, (99, 1)), np.ones(5940, int))
     )
     assert state.raised
-    assert OutcomeState.model_validate_json(state.model_dump_json()) == state
+    assert OutcomeState.model_validate_json(state.model_dump_json()).model_dump() == state.model_dump()
     assert abs(tracker.report(state).slope) < 1
 
 
@@ -310,7 +324,8 @@ def test_batches_of_a_model_of_0_and_1_are_told_apart_without_storing_their_orde
 @pytest.mark.parametrize("added", [[0], [17], [39], [37, 38, 39], list(range(10))])
 def test_a_batch_that_adds_a_few_cases_to_an_earlier_one_is_refused_even_after_a_restart(rng, tracker, added):
     predictions, labels = binary(rng, 40)
-    assert Sender(tracker, stored := set()).counts(np.delete(predictions, added, 0), np.delete(labels, added))
+    stored = set()
+    assert Sender(tracker, stored).counts(np.delete(predictions, added, 0), np.delete(labels, added))
     with pytest.raises(NightroundError, match="fewer than 11 new cases"):
         Sender(tracker, stored).counts(predictions, labels)
 

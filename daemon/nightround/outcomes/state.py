@@ -1,7 +1,7 @@
 """All that is stored of late outcomes. `audit` shows the descriptions to the privacy officer."""
 
 import numpy as np
-from pydantic import Field, NonNegativeFloat, NonNegativeInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PrivateAttr
 
 from nightround.stats.revision import Posterior
 from nightround.stored import Stored
@@ -38,8 +38,12 @@ class OutcomeTally(Stored):
 
 class OutcomeState(Stored):
     cohorts: list[OutcomeTally] = Field(description="Everyone, then each subgroup in the bundle's order.")
-    wealth: list[list[float]] = Field(description="The calibration alarm's running evidence, rounded.")
+    wealth: list[list[float]] = Field(
+        description="The calibration alarm's running evidence, from the noisy sums."
+    )
     raised_at: int | None = Field(None, description="How many outcomes had arrived when it was raised.")
+    _exact_wealth: list[list[float]] | None = PrivateAttr(None)
+    """The same evidence without noise, which finds a fault sooner. It stays in RAM."""
 
     @property
     def raised(self) -> bool:

@@ -68,11 +68,19 @@ class OutcomeTracker:
             for index, tally in enumerate(state.cohorts)
         ]
         # One step a batch, however large: a file sorted by outcome must not look like a run of surprises.
-        detector = Detector(self._fresh_detector().thresholds, np.array(state.wealth))
-        tripped = detector.advance(self._log_returns(pairs, list(parts.values())))
-        raised_at = state.raised_at or (cohorts[0].sessions if tripped.any() else None)
-        wealth = significant(detector.wealth, bits=4).round(1)
-        return OutcomeState(cohorts=cohorts, wealth=wealth.tolist(), raised_at=raised_at)
+        thresholds = self._fresh_detector().thresholds
+        stored = Detector(thresholds, np.array(state.wealth))
+        exact = Detector(thresholds, np.array(state._exact_wealth or state.wealth))
+        noisy_returns, exact_returns = self._log_returns(pairs, list(parts.values()))
+        stored.advance(noisy_returns)
+        tripped = exact.advance(exact_returns).any()
+        after = OutcomeState(
+            cohorts=cohorts,
+            wealth=significant(stored.wealth, bits=4).round(1).tolist(),
+            raised_at=state.raised_at or (cohorts[0].sessions if tripped else None),
+        )
+        after._exact_wealth = exact.wealth.tolist()
+        return after
 
     def fingerprints(self, pairs: OutcomePairs) -> Fingerprints:
         return Fingerprints(pairs, self._task.loss(pairs.predictions, pairs.labels), self._coarse)
@@ -173,7 +181,9 @@ class OutcomeTracker:
         return np.asarray(np.round(errors / step) * step)
 
     def _add(self, tally: OutcomeTally, parts: list[_Hidden], cohort: int) -> OutcomeTally:
-        predictions, weights, second_class = _joined(parts)
+        predictions = np.concatenate([part.predictions for part in parts])
+        weights = np.concatenate([part.weights for part in parts])
+        second_class = np.concatenate([part.second_class for part in parts])
         added, error = round(weights.sum()), sum(part.error for part in parts)
         fresh_share = min(1, added / min(tally.sessions + added, RECENT_SESSIONS))
         sums = [np.sum(each, axis=0) for each in zip(*(part.metrics for part in parts), strict=True)]
@@ -195,18 +205,24 @@ class OutcomeTracker:
             else None,
         )
 
-    def _log_returns(self, pairs: OutcomePairs, parts: list[_Hidden]) -> Floats:
-        """(tests, stakes)"""
-        task, baseline = self._task, self._baseline
+    def _log_returns(self, pairs: OutcomePairs, parts: list[_Hidden]) -> tuple[Floats, Floats]:
+        """(tests, stakes), with the noise and without."""
+        task, baseline, weights = self._task, self._baseline, session_weights(pairs.session)
+        watched = baseline.watched(task, task.loss(pairs.predictions, pairs.labels), pairs.labels)
         if not calls_positives(task):  # these terms are alike for every patient, so they point to none
-            watched = baseline.watched(task, task.loss(pairs.predictions, pairs.labels), pairs.labels)
-            return np.asarray(evidence(session_means(watched, pairs.session), 0, baseline.limits).sum(axis=0))
-        predictions, weights, second_class = _joined(parts)
-        sessions, noise = weights.sum(), sum(part.variance for part in parts)
-        loss = np.full(len(weights), sum(part.error for part in parts) / sessions)
-        counts = weights @ baseline.watched(task, loss, second_class)
-        limits = weights @ baseline.expected(task, predictions) / sessions + baseline.limits
-        return _count_evidence(counts, sessions, limits, np.array([0, noise, noise])[: len(counts)])
+            returns = evidence(session_means(watched, pairs.session), 0, baseline.limits).sum(axis=0)
+            return returns, returns
+        sessions, tests = pairs.sessions, len(baseline.limits)
+        limits = weights @ baseline.expected(task, pairs.predictions) / sessions + baseline.limits
+        second, noise = (
+            sum(part.weights @ part.second_class for part in parts),
+            sum(part.variance for part in parts),
+        )
+        noisy = np.array([sum(part.error for part in parts), second, sessions - second])
+        return (
+            _count_evidence(noisy[:tests], sessions, limits, np.array([0, noise, noise])[:tests]),
+            _count_evidence(weights @ watched, sessions, limits, np.zeros(tests)),
+        )
 
 
 def _count_evidence(counts: Floats, sessions: float, limits: Floats, noise: Floats) -> Floats:
@@ -214,11 +230,3 @@ def _count_evidence(counts: Floats, sessions: float, limits: Floats, noise: Floa
     tilt, rates = LOG_ODDS_RATIOS, limits.clip(1e-6, 1)[:, np.newaxis]
     gain = np.outer(counts, tilt) - np.outer(noise, tilt**2 / 2)
     return np.asarray(gain - sessions * np.log1p(rates * np.expm1(tilt)))
-
-
-def _joined(parts: list[_Hidden]) -> tuple[Floats, Floats, Floats]:
-    return (
-        np.concatenate([part.predictions for part in parts]),
-        np.concatenate([part.weights for part in parts]),
-        np.concatenate([part.second_class for part in parts]),
-    )

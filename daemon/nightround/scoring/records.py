@@ -53,14 +53,19 @@ def score_records(findings: Findings, manifest: Manifest, scales: Scales) -> Sco
     sudo: Floats = np.zeros((len(findings.novelty), 3, 0))
     if manifest.sudo and scales.sudo and findings.features is not None:
         sudo = _sudo(scales.sudo, findings.features, reported[manifest.output_index(manifest.sudo.output)])
+    unfamiliar = (findings.novelty > scales.unfamiliar_above) | scales.novelty.is_strange(
+        answers.verifier_embedding
+    )
     return Scores(
         risk=np.column_stack([risks[place][0] for place in sorted(risks)]),
         at_risk=np.column_stack([risks[place][1] for place in sorted(risks)]),
         divergence=np.column_stack(divergence),
         disagreement=np.column_stack(disagreement).astype(float),
-        unfamiliar=(findings.novelty > scales.unfamiliar_above).astype(float),
+        unfamiliar=unfamiliar.astype(float),
         mismatch=np.any(mismatch, axis=0).astype(float),
-        channel_stats=findings.channel_stats.clip(-CHANNEL_STAT_LIMIT, CHANNEL_STAT_LIMIT),
+        channel_stats=findings.channel_stats.astype(np.float32, order="C").clip(
+            -CHANNEL_STAT_LIMIT, CHANNEL_STAT_LIMIT
+        ),
         sudo=sudo,
     )
 

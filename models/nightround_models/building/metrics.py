@@ -40,12 +40,6 @@ def true_shortfall(
     return spec.metric.shortfall(_cases(spec, output, predictions, data), weights)
 
 
-def true_rate(
-    kind: str, output: OutputSpec, predictions: Floats, data: Dataset, mix: Floats | None = None
-) -> float:
-    return true_shortfall(_unmeasured(output, kind, 1), output, predictions, data, mix)
-
-
 def _further_metrics(output: OutputSpec) -> Iterator[MetricSpec]:
     task = output.task
     for kind, tolerances in output.tolerances.items():
