@@ -11,6 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from nightround.stats.arrays import Bools, Floats, Ints
+from nightround.stats.piecewise import PiecewiseLinear
 
 LEVEL, SPREAD, MISSING = range(3)
 CHANNEL_STAT_LIMIT = 4.0
@@ -76,20 +77,17 @@ class Novelty:
         return shaped
 
     def bell_shaped(self, channel_stats: Floats) -> Floats:
-        shaped = np.zeros_like(channel_stats)
-        shaped[:, MISSING] = channel_stats[:, MISSING]
-        for row, channel in np.argwhere(self.measured).tolist():
-            if row != MISSING:
-                curve = row - (row > MISSING), channel
-                values = channel_stats[:, row, channel]
-                shaped[:, row, channel] = np.interp(values, self.knots[curve], self.normal_scores[curve])
-        np.copyto(shaped[:, SPREAD], np.abs(shaped[:, LEVEL]), where=self.single)
-        shaped[np.isnan(shaped)] = 0
-        return shaped
+        """Laid out a statistic after another in memory, since numpy is slow along a short last axis."""
+        by_statistic = channel_stats.transpose(1, 2, 0)
+        shaped = np.zeros(by_statistic.shape)
+        shaped[self._mapped] = self._curves(by_statistic[self._mapped])
+        shaped[MISSING] = by_statistic[MISSING]
+        np.abs(shaped[LEVEL], out=shaped[SPREAD], where=self.single[:, np.newaxis])
+        return shaped.transpose(2, 0, 1)
 
     def distance(self, standardised: Floats) -> Floats:
         """The Mahalanobis distance per record, where 1 is typical."""
-        points = standardised.reshape(len(standardised), -1).compress(self.measured.ravel(), axis=1)
+        points = standardised.transpose(1, 2, 0)[self.measured].T
         return _length(points if self.whitening is None else points @ self.whitening) / self.typical_distance
 
     def score(self, standardised: Floats) -> Floats:
@@ -99,9 +97,18 @@ class Novelty:
         """To the verifiers, per record."""
         return self.embedding is not None and self.embedding.distance(embedding) > self.embedding.limit
 
+    @cached_property
+    def _mapped(self) -> Bools:
+        return self.measured & (np.arange(len(self.measured)) != MISSING)[:, np.newaxis]
+
+    @cached_property
+    def _curves(self) -> PiecewiseLinear:
+        with_curve = np.delete(self._mapped, MISSING, axis=0)
+        return PiecewiseLinear(self.knots[with_curve], self.normal_scores[with_curve])
+
 
 def most_extreme(standardised: Floats) -> Floats:
-    return np.asarray(np.abs(standardised).max(axis=(1, 2)))
+    return np.asarray(np.maximum(standardised.max(axis=(1, 2)), -standardised.min(axis=(1, 2))))
 
 
 def _length(points: Floats) -> Floats:
