@@ -7,6 +7,7 @@ from nightround.bundle import archive, records
 from nightround.bundle.channels import channel_names, channel_statistics, find_suspect, statistics_of
 from nightround.bundle.inputs import InputSpec
 from nightround.stats.novelty import CHANNEL_STAT_LIMIT, LEVEL
+from nightround.stats.piecewise import PiecewiseLinear
 from nightround.vocabulary import Direction
 from nightround_models.building.familiarity import Familiarity
 from nightround_models.dataset import Dataset
@@ -39,6 +40,14 @@ def table(rng, rows):
     return np.column_stack(
         [rng.normal(37, 1, rows), rng.lognormal(size=rows), rng.choice([10, 20, 30], rows), gaps]
     )
+
+
+def test_many_curves_at_once_are_numpys_interpolation():
+    rng = np.random.default_rng(0)
+    knots = np.sort(rng.integers(-9, 9, (40, 27))).astype(float)  # with ties, as a column of codes has
+    values = np.hstack([rng.normal(0, 9, (40, 2000)), knots, np.full((40, 2), [np.inf, -np.inf])])
+    exact = [np.interp(row, points, points**3) for row, points in zip(values, knots, strict=True)]
+    assert np.allclose(PiecewiseLinear(knots, knots**3)(values), exact)
 
 
 def test_the_distance_ranks_as_mahalanobis_distance_does_on_normal_data():

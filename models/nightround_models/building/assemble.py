@@ -1,6 +1,5 @@
 """The steps of a build, in order."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,7 +10,7 @@ from nightround.bundle.load import KNOWN_ANSWERS, LABELLED_REFERENCE, STATISTICS
 from nightround.bundle.manifest import Advice, Manifest, SudoSpec
 from nightround.bundle.metric_spec import MetricSpec
 from nightround.errors import NightroundError
-from nightround_models import intake
+from nightround_models import intake, progress
 from nightround_models.building import folder
 from nightround_models.building.familiarity import Familiarity
 from nightround_models.building.fitting import fit_statistics
@@ -28,18 +27,19 @@ class Built:
     """What the engineer should know of this bundle's data and verifiers."""
 
 
-def build_bundle(recipe: Recipe, out: Path, progress: Callable[[str], None] = lambda _: None) -> Built:
+def build_bundle(recipe: Recipe, out: Path) -> Built:
     folder.check_replaceable(out)
-    progress("Reading the data and trying the models")
+    progress.say("Reading the data and trying the models")
     materials = intake.prepare(recipe)
     reference = materials.reference
     metrics = observed_metrics(materials.outputs, reference.answers, reference)
     models = gather_models(recipe, materials)
     manifest = _manifest(recipe, materials, models, metrics)
 
-    progress("Fitting the error estimate and the alarms to the reference")
+    progress.say("Fitting the error estimate and the alarms to the reference")
     ensemble = Ensemble(manifest, models.files.__getitem__)
-    familiarity = Familiarity.fit(manifest.inputs, reference, materials.train)
+    answers = ensemble.ask(reference.inputs, [reference.answers[output.name] for output in manifest.outputs])
+    familiarity = Familiarity.fit(manifest.inputs, reference, materials.train, answers.verifier_embedding)
     estimators = models.fit_estimators(materials, ensemble.verifiers, familiarity.assess)
     fitted = fit_statistics(
         recipe,

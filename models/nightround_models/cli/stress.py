@@ -3,6 +3,7 @@ from typing import Any
 
 import click
 
+import nightround_models
 from nightround_models.cli import json_option, show
 
 File = click.Path(path_type=Path)
@@ -38,6 +39,4 @@ def stress(recipe: Path, bundle: Path, as_json: bool, **options: Any) -> None:
     Example:
       nightround stress recipe.toml bundle --out stress.html
     """
-    from nightround_models.stressing import api
-
-    show(api.stress(recipe, bundle, **options), as_json)
+    show(nightround_models.stress(recipe, bundle, **options), as_json)
