@@ -20,7 +20,7 @@ from nightround.report.alert_log import tell_journal
 from nightround.service.activity import Activity, Phase
 from nightround.service.control.handlers import RequestHandlers
 from nightround.service.control.server import ControlServer
-from nightround.service.host import memory, systemd
+from nightround.service.host import memory, scheduling, systemd
 from nightround.service.host.sockets import listening
 from nightround.service.ingest.backlog import Backlog
 from nightround.service.ingest.server import IngestServer
@@ -92,6 +92,7 @@ class Daemon:
         self._writer.save()
         memory.give_back()
         gc.freeze()  # later collections then pass over all that was loaded, and take microseconds
+        scheduling.preempt_on_waking(False)
         systemd.notify("READY=1")
         tell_journal(f"Watching model {manifest.name} {manifest.tag}, on {self._settings.socket}.")
         try:

@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from nightround.bundle.load import Bundle
-from nightround.service.host import memory
+from nightround.service.host import memory, scheduling
 from nightround.service.ingest import wire
 from nightround.service.ingest.backlog import Waiting
 from nightround.service.settings import Settings
@@ -77,11 +77,13 @@ class Worker:
     @contextmanager
     def running(self) -> Iterator[None]:
         started = time.monotonic()
+        scheduling.preempt_on_waking(True)
         self._signal(signal.SIGCONT)
         try:
             yield
         finally:
             self.hold()
+            scheduling.preempt_on_waking(False)
             self.seconds_on_task += time.monotonic() - started
 
     def hold(self) -> None:
