@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from nightround.engine.engine import Engine
-from nightround.scoring.admission import Session
+from nightround.scoring.admission import ReceivedSession
 from nightround.vocabulary import Cause, Level
 from tests.support.bundles import certified_output, in_fahrenheit, patients
-from tests.support.clinic import feed, from_pools, raised, sessions_of
+from tests.support.clinic import feed, from_pools, sessions_of
 
 
 def everyones_pools(engine):
@@ -46,7 +46,9 @@ def test_pools_and_alarms_do_not_depend_on_how_sessions_are_batched(run, at_a_ti
 def test_a_session_counts_once_however_many_records_it_has(run):
     x, _ = patients(22)
     once = sessions_of(x)
-    repeated = [Session(None, session.records * (1 + 9 * index)) for index, session in enumerate(once)]
+    repeated = [
+        ReceivedSession(None, session.records * (1 + 9 * index)) for index, session in enumerate(once)
+    ]
     assert everyones_pools(run(repeated)) == pytest.approx(everyones_pools(run(once)), abs=1e-3)
 
 

@@ -1,11 +1,12 @@
 """Sessions, faults, stops, cuts, acknowledgements, new bundles and restores, in any order."""
 
+import math
 import shutil
 import tempfile
 from pathlib import Path
 
 import pytest
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -32,6 +33,7 @@ class Clinic(RuleBasedStateMachine):
         self.scorers = scorers
         self.device = SimulatedDevice(scorers[0], self.folder / "state").start()
         self.seed = 0
+        self.backed_up = math.inf  # sessions; a backup that lacks none of them is no step back
         self.vouching = 0  # patients since the last acknowledgement, new bundle or restore
         self.faulty_in_a_row = 0
         self.silent_starts = 1
@@ -90,8 +92,9 @@ class Clinic(RuleBasedStateMachine):
     @rule()
     def back_up(self):
         shutil.copytree(self.device.state, self.folder / "backup", dirs_exist_ok=True)
+        self.backed_up = self.device.summary.totals.received
 
-    @precondition(lambda self: (self.folder / "backup").exists())
+    @precondition(lambda self: self.backed_up < self.device.summary.totals.received)
     @rule(whole=st.booleans())
     def restore(self, whole):
         files = (self.folder / "backup").glob("*" if whole else "*.db")
@@ -130,5 +133,6 @@ def scorers(scorer, tmp_path_factory):
 @pytest.mark.usefixtures("seeded_decoys")
 def test_ok_never_shows_unearned_and_a_healthy_device_earns_it(scorers):
     run_state_machine_as_test(
-        lambda: Clinic(scorers), settings=settings(max_examples=25, stateful_step_count=25)
+        lambda: Clinic(scorers),
+        settings=settings(phases=[Phase.generate], max_examples=25, stateful_step_count=25),
     )

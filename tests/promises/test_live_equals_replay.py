@@ -7,7 +7,7 @@ from nightround.scoring.scorer import Scorer
 from nightround_models import intake
 from nightround_models.building.assemble import build_bundle
 from nightround_models.recipe import read_recipe
-from nightround_models.replay import replay
+from nightround_models.replaying import replay_dataset as replay
 from tests.support import walks
 from tests.support.daemon import Daemon
 
@@ -15,7 +15,7 @@ from tests.support.daemon import Daemon
 def check_agreement(bundle, stream, folder):
     """Sends the file's sessions to a live daemon, replays the file, and returns the alarms of both."""
     manifest, scorer = bundle.manifest, Scorer(bundle)
-    data = intake.read_dataset(stream, manifest.inputs, manifest.outputs, manifest.columns, labelled=False)
+    data = intake.DataReader.of(manifest).read(stream, labelled=False)
     (inputs,), outputs = data.inputs.values(), scorer.ensemble.certified(data.inputs)
     with Daemon(bundle.folder, folder, idle_after=0) as daemon:
         for number in range(data.sessions):

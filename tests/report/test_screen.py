@@ -6,6 +6,7 @@ from nightround.alarms import ALARMS
 from nightround.causes import CAUSE_IN_WORDS
 from nightround.engine.conditions import CONDITIONS
 from nightround.engine.engine import Engine
+from nightround.engine.figures import first_error
 from nightround.outcomes.observed import Calibration
 from nightround.raised_alarm import RaisedAlarm
 from nightround.report import screen
@@ -94,9 +95,7 @@ def test_every_cause_has_its_words():
 
 def test_whatever_is_not_ok_says_why_and_what_to_do_and_the_code_agrees(summaries):
     healthy = summaries["healthy"]
-    worse = healthy.recent.estimates[0].model_copy(
-        update={"value": 1.0 - (healthy.recent.estimates[0].kind != "error")}
-    )
+    worse = first_error(healthy.recent.estimates).model_copy(update={"value": 1.0})
     changes = {
         "silent": {"silent": True},
         "backlog": {"sessions": healthy.sessions.after(received=100)},

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from nightround.engine.engine import Engine
-from nightround.scoring.admission import Session
+from nightround.scoring.admission import ReceivedSession
 from nightround.scoring.scorer import Scorer
 from nightround.service.ingest.server import MAX_CONNECTIONS
 from nightround_client import protocol
@@ -99,7 +99,9 @@ def test_bad_sessions_among_good_ones_are_counted_by_cause_and_change_no_pool(da
     assert "coverage" in daemon.status()["alarms"]
 
     clean = Engine(ward)
-    clean.add(Scorer(ward).score_sessions([Session(None, [pair]) for pair in zip(x, outputs, strict=True)]))
+    clean.add(
+        Scorer(ward).score_sessions([ReceivedSession(None, [pair]) for pair in zip(x, outputs, strict=True)])
+    )
     for found, (_, _, expected) in zip(daemon.pools(), clean.take_news().pools, strict=True):
         np.testing.assert_allclose(np.concatenate(list(found.sums.values())), expected.sums, atol=1e-4)
 

@@ -1,6 +1,6 @@
 """Feeds the made-up clinic's patients to an engine, as the daemon would."""
 
-from nightround.scoring.admission import Session
+from nightround.scoring.admission import ReceivedSession
 from tests.support.bundles import certified_output
 
 
@@ -8,7 +8,7 @@ def sessions_of(x, groups=None, outputs=None):
     """One record to a session."""
     outputs = certified_output(x) if outputs is None else outputs
     groups = [None] * len(x) if groups is None else groups
-    return [Session(group, [record]) for group, *record in zip(groups, x, outputs, strict=True)]
+    return [ReceivedSession(group, [record]) for group, *record in zip(groups, x, outputs, strict=True)]
 
 
 def feed(engine, scorer, sessions, at_a_time=None):

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from nightround.scoring.admission import Session
+from nightround.scoring.admission import ReceivedSession
 from nightround.scoring.scorer import Scorer
 from nightround.service.settings import Settings
 from nightround.service.state.writer import StateWriter
@@ -127,7 +127,9 @@ def live_through(bundle, state, x, outputs, groups, *, days, sessions_a_day):
         for _ in range(days):
             rows = rng.integers(len(x), size=sessions_a_day)
             writer.counters.engine.receive(sessions_a_day)
-            scored = scorer.score_sessions([Session(groups[row], [(x[row], outputs[row])]) for row in rows])
+            scored = scorer.score_sessions(
+                [ReceivedSession(groups[row], [(x[row], outputs[row])]) for row in rows]
+            )
             writer.counters.engine.add(scored)
             assert writer.save()
             writer.merge_old_pools()

@@ -20,7 +20,7 @@ _IF_VERIFIED, _IF_DROPPED = evidence(np.array([[0.0], [1.0]]), 0, DROPPED_LIMIT)
 
 class CoverageAlarm(Alarm):
     name = "coverage"
-    headline = "The monitor misses some of the device's work."
+    headline = "The monitor cannot see some or all of the device's work."
     remedy = RUN_DOCTOR
     from_inputs = False
     about_model = False

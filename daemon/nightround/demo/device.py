@@ -18,7 +18,7 @@ SETTINGS = {"device": 1042, "state": "state", "socket": "app.sock", "idle_after"
 
 
 @dataclass(frozen=True)
-class Device:
+class DemoDevice:
     folder: Path
     daemon: subprocess.Popen[bytes]
 
@@ -44,7 +44,7 @@ class Device:
 
 
 @contextmanager
-def running_device(bundle: Path) -> Iterator[Device]:
+def running_device(bundle: Path) -> Iterator[DemoDevice]:
     with tempfile.TemporaryDirectory(prefix="nightround-") as name:
         folder = Path(name)
         settings = folder / "nightround.toml"
@@ -55,6 +55,6 @@ def running_device(bundle: Path) -> Iterator[Device]:
             subprocess.Popen(command, cwd=folder, stdout=journal, stderr=journal) as daemon,
         ):
             try:
-                yield Device(folder, daemon)
+                yield DemoDevice(folder, daemon)
             finally:
                 daemon.terminate()

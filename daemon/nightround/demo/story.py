@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Callable
 from statistics import mean
 
-from nightround.demo.device import Device, running_device
+from nightround.demo.device import DemoDevice, running_device
 from nightround.demo.ward import BUNDLE, Ward
 from nightround.report import code as paper
 from nightround.report.code.describe import NO_NAMES, as_text
@@ -51,7 +51,7 @@ class Story:
         self._show(f'$ nightround decode "{copy}"\n{as_text(paper.decode(copy), NO_NAMES)}\n')
         self._say(CREDIT)
 
-    def _work(self, ward: Ward, device: Device) -> View:
+    def _work(self, ward: Ward, device: DemoDevice) -> View:
         mistakes = []
         for _ in range(PATIENTS_A_CHAPTER // PATIENTS_A_SHIFT):
             mistakes += [ward.see_patient() for _ in range(PATIENTS_A_SHIFT)]

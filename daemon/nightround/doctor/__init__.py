@@ -9,7 +9,7 @@ from nightround.errors import NightroundError
 from nightround.report.lease import Liveness, liveness
 from nightround.report.published import read_if_whole
 from nightround.service.settings import Settings
-from nightround_client.protocol import OPERATOR_SUFFIX
+from nightround_client.protocol import OPERATOR_SUFFIX, OUTCOMES_SUFFIX
 
 
 def examine(settings: Settings) -> Iterator[Finding]:
@@ -41,6 +41,10 @@ def examine(settings: Settings) -> Iterator[Finding]:
     )
     yield machine.check_socket(
         "operator socket", operator_socket, settings.operator_group, needs_member=False
+    )
+    outcomes_socket = settings.socket.with_name(settings.socket.name + OUTCOMES_SUFFIX)
+    yield machine.check_socket(
+        "outcomes socket", outcomes_socket, settings.application_group, needs_member=False
     )
     yield daemon.check_memory(published) if published else Finding.skipped("memory locking", "the daemon")
     yield machine.check_swap(locked=bool(published and published.memory_locked))

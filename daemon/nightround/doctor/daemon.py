@@ -5,7 +5,6 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
-from nightround.alarms.coverage import CoverageAlarm
 from nightround.causes import CAUSE_IN_WORDS
 from nightround.doctor.finding import Finding, Verdict
 from nightround.report.lease import Liveness
@@ -83,7 +82,7 @@ def check_application(published: Published) -> Finding:
         detail = f"Most of its sessions were dropped{why}."
         return Finding("application", Verdict.WARNING, detail, "Tell the maker.")
     for alarm in published.summary.alarms:
-        if alarm.name == CoverageAlarm.name:
+        if alarm.cause:
             return Finding("application", Verdict.WARNING, alarm.finding, "Tell the maker.")
     if published.summary.silent:
         mend = "Restart the application, do one visit, and check again. If it stays so, tell the maker."

@@ -25,34 +25,17 @@ def check_known_answers(bundle: Bundle) -> tuple[Finding, Record | None]:
         problem, record = "Running the models crashes on this processor.", None
     if problem:
         return Finding(CHECK, Verdict.FAILED, problem, MEND), None
-    count = 1 + len(bundle.manifest.verifiers)
+    count = len(bundle.manifest.models)
     return Finding(CHECK, Verdict.OK, f"All {count} models answer as they should."), record
 
 
 def _try_models(bundle: Bundle) -> tuple[str | None, Record | None]:
     try:
         from nightround.bundle.known_answers import wrong_models
+        from nightround.scoring.example import made_up_record
 
         if wrong := wrong_models(bundle):
             return f"Other answers than at the maker's: {', '.join(wrong)}.", None
-        return None, _example_record(bundle)
+        return None, made_up_record(bundle)
     except Exception as error:  # onnxruntime's errors have no narrower base
         return f"A model cannot run here ({type(error).__name__}).", None
-
-
-def _example_record(bundle: Bundle) -> Record:
-    """An input, and the certified model's raw outputs for it, as an application would have them."""
-    from nightround.bundle import known_answers, runtime
-
-    spec = bundle.manifest.certified
-    question = known_answers.question(bundle)
-    model = runtime.open_session(bundle.read(spec.file))
-    feed = {
-        node.name: runtime.as_fed(
-            question[spec.inputs[node.name]][:1], runtime.numpy_dtype(node.type), spec.shapes.get(node.name)
-        )
-        for node in model.get_inputs()
-    }
-    tensors = sorted({source.tensor for source in spec.outputs.values()})
-    inputs = {name: rows[0] for name, rows in question.items()}
-    return inputs, dict(zip(tensors, model.run(tensors, feed), strict=True))

@@ -10,6 +10,7 @@ from nightround.alarms import Alarm, Test
 from nightround.alarms.calibration import CalibrationAlarm
 from nightround.alarms.coverage import CoverageAlarm
 from nightround.alarms.novelty import NoveltyAlarm
+from nightround.bundle.channels import BEYOND_VERIFIERS
 from nightround.bundle.load import Bundle
 from nightround.engine import observed, summarise
 from nightround.engine.cohort import Cohort, Sealed
@@ -17,7 +18,7 @@ from nightround.engine.everyone import Everyone
 from nightround.engine.returning import Returning
 from nightround.engine.snapshot import Snapshot
 from nightround.engine.subgroup import Subgroup
-from nightround.engine.summary import SessionCounts, Summary
+from nightround.engine.summary import Recent, SessionCounts, Summary
 from nightround.outcomes.observed import Calibration
 from nightround.outcomes.pairs import OutcomePairs
 from nightround.outcomes.repeats import Fingerprints
@@ -146,7 +147,7 @@ class Engine:
             for cohort in (*self.cohorts, self._returning):
                 if alarm := cohort.alarms.get(name):
                     alarm.restart()
-        if CalibrationAlarm.name in lowered:
+        if any(isinstance(self.everyone.alarms.get(name), CalibrationAlarm) for name in lowered):
             self._outcomes = list(map(OutcomeTracker.acknowledge, self._trackers, self._outcomes))
         return lowered
 
@@ -196,9 +197,15 @@ class Engine:
             restart=self._restart,
             troubled=self.everyone.troubled or self._returning.troubled,
             visits_since_pool=self._visits_since_pool,
-            recent=summarise.recent(self.cohorts, self.bundle),
+            recent=self.doubted(summarise.recent(self.cohorts, self.bundle)),
             calibration=observed.calibration(self.outcome_reports(recent=True), manifest),
         )
+
+    def doubted(self, figures: Recent | None) -> Recent | None:
+        """Some changes of the inputs fool the verifiers as they do the model, and each record looks familiar."""
+        if figures and any(alarm.direction in BEYOND_VERIFIERS for alarm in self.alarms):
+            return figures.model_copy(update={"trusted": False})
+        return figures
 
     def _restore(self, saved: Snapshot) -> None:
         for cohort, state in zip(self.cohorts, saved.cohorts, strict=True):

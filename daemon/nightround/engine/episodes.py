@@ -106,9 +106,9 @@ class History(Stored):
             self._change(suspect=named.suspect, direction=named.direction)
 
     def acknowledge(self, still_raised: Iterable[str]) -> None:
-        """After a repair, one pool without trouble is enough to end the episode."""
+        """After a repair, the first pool without trouble ends the episode."""
         for excursion in self.excursions.values():
-            excursion.peak, excursion.fall = min(excursion.peak, LEAST_TO_REOPEN / 2), 0
+            excursion.peak, excursion.fall = 0, 0
         if self._is_active and not set(self.episodes[-1].alarms).intersection(still_raised):
             self._change(state=EpisodeState.ACKNOWLEDGED)
 

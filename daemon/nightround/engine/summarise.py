@@ -5,7 +5,7 @@ import math
 from nightround.bundle.load import Bundle
 from nightround.engine.cohort import Cohort
 from nightround.engine.estimates import estimates, worst_first
-from nightround.engine.summary import Recent, Share, Sudo
+from nightround.engine.summary import Recent, Share, SudoFigures
 from nightround.stats.sudo import MOST_OUTSIDE
 from nightround.stats.tally import Net
 
@@ -39,7 +39,7 @@ def figures(net: Net, subgroups: list[tuple[Cohort, Net]], everyone: Cohort, bun
     )
 
 
-def _sudo(net: Net, everyone: Cohort, bundle: Bundle) -> Sudo | None:
+def _sudo(net: Net, everyone: Cohort, bundle: Bundle) -> SudoFigures | None:
     """The verdicts rest on all sealed pools, since ten ranges would leave few recent sessions in each."""
     scale = bundle.statistics.scales.sudo
     if scale is None:
@@ -47,7 +47,7 @@ def _sudo(net: Net, everyone: Cohort, bundle: Bundle) -> Sudo | None:
     so_far = everyone.net(everyone.total) if everyone.total else net
     profile = scale.probes.read(*so_far.sum("sudo"))
     now, then = profile.mixed_share(net.sum("sudo")[0]), profile.mixed_share(scale.probes.reference_count)
-    return Sudo(
+    return SudoFigures(
         mixed=None if now is None or then is None else _share(now, then),
         verdicts=list(profile.verdicts),
         discrepancies=[None if math.isnan(value) else value for value in profile.discrepancy.tolist()],

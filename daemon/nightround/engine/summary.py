@@ -19,7 +19,7 @@ class Share(Part):
     reference: float = Field(description="On the maker's reference data.")
 
 
-class Sudo(Part):
+class SudoFigures(Part):
     mixed: Share | None = Field(description="The share of predictions in mixed ranges, once assessable.")
     verdicts: list[str] = Field(
         description="For ten ranges of probability: reliable, mixed or not assessable."
@@ -41,7 +41,9 @@ class Recent(Part):
     trusted: bool = Field(
         True, description="False where too many inputs are unfamiliar to trust the estimates."
     )
-    sudo: Sudo | None = Field(description="Which ranges of the model's probability hold a mix of classes.")
+    sudo: SudoFigures | None = Field(
+        description="Which ranges of the model's probability hold a mix of classes."
+    )
 
 
 class SessionCounts(Part):

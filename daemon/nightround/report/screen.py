@@ -5,7 +5,8 @@ import unicodedata
 from typing import Any
 
 from nightround.engine.conditions import STOPPED, unmet
-from nightround.engine.summary import Recent, Share, Sudo, Summary
+from nightround.engine.figures import first_error
+from nightround.engine.summary import Recent, Share, SudoFigures, Summary
 from nightround.raised_alarm import RaisedAlarm
 from nightround.report.code import lines_of
 from nightround.report.metric_rows import calibration_rows, estimate_row, row
@@ -37,7 +38,7 @@ def render(summary: Summary | None, *, device: int, running: bool, code: str) ->
 
 
 def as_json(summary: Summary | None, *, device: int, running: bool, code: str) -> dict[str, Any]:
-    worst = summary.recent.estimates[0] if summary and summary.recent else None
+    error = first_error(summary.recent.estimates) if summary and summary.recent else None
     nothing_yet = {"sessions": {"received": 0, "verified": 0, "waiting": 0, "dropped": 0}}
     details = summary.model_dump(mode="json") if summary else nothing_yet
     suspicious = summary.alarm_with_suspect if summary else None
@@ -47,9 +48,9 @@ def as_json(summary: Summary | None, *, device: int, running: bool, code: str) -
         "running": running,
         "device": device,
         "code": code,
-        "estimated_error": worst and worst.value,
-        "estimated_error_interval": worst and [worst.low, worst.high],
-        "reference_error": worst and worst.reference,
+        "estimated_error": error and error.value,
+        "estimated_error_interval": error and [error.low, error.high],
+        "reference_error": error and error.reference,
         "suspect": suspicious.suspect.name if suspicious and suspicious.suspect else None,
         **details,
         "alarms": [alarm.name for alarm in summary.alarms] if summary else [],
@@ -126,7 +127,7 @@ def _table(summary: Summary) -> tuple[list[str], list[str]]:
     return [*rows, row("Sessions", sessions)], extra
 
 
-def _sudo_row(sudo: Sudo) -> str:
+def _sudo_row(sudo: SudoFigures) -> str:
     label = "In mixed ranges (SUDO)"
     if not sudo.trusted:
         return row(label, "cannot be trusted on unfamiliar inputs")

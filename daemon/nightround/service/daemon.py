@@ -21,7 +21,7 @@ from nightround.service.activity import Activity, Phase
 from nightround.service.control.handlers import RequestHandlers
 from nightround.service.control.server import ControlServer
 from nightround.service.host import memory, scheduling, systemd
-from nightround.service.host.sockets import listening
+from nightround.service.host.sockets import ControlSockets, listening
 from nightround.service.ingest.backlog import Backlog
 from nightround.service.ingest.server import IngestServer
 from nightround.service.schedule import Schedule
@@ -61,7 +61,7 @@ class Daemon:
         settings: Settings,
         writer: StateWriter,
         application: socket.socket,
-        operator: socket.socket,
+        operator: ControlSockets,
         *,
         memory_locked: bool,
     ) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from nightround.alarms.coverage import CoverageAlarm
+from nightround.alarms import ALARMS
 from nightround.bundle.channels import describe_suspect, find_suspect
 from nightround.engine.engine import Engine
 from nightround.report.published import TestSessions
@@ -41,7 +41,9 @@ class SessionCounters:
     @property
     def seal_at(self) -> float:
         """When the open pool has waited long enough, by the monotonic clock."""
-        return self._unsealed_since + self.usage.hours_to_seal * HOUR
+        if self._unsealed_since == math.inf:
+            return math.inf
+        return self._clock + self.usage.hours_to_seal((self._clock - self._unsealed_since) / HOUR) * HOUR
 
     @property
     def tests(self) -> TestSessions:
@@ -105,7 +107,7 @@ class SessionCounters:
 
     def acknowledge(self, alarms: Iterable[str]) -> list[str]:
         lowered = self.engine.acknowledge(alarms)
-        if CoverageAlarm.name in lowered:
+        if not all(ALARMS[name].about_model for name in lowered if name in ALARMS):
             self._blinded_by.clear()
             self.keep_time()
             self.usage.silent_hours = 0

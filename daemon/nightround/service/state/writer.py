@@ -5,7 +5,6 @@ from collections import deque
 from contextlib import suppress
 from dataclasses import replace
 
-from nightround.alarms import ALARMS
 from nightround.bundle.load import Bundle
 from nightround.engine.engine import Engine
 from nightround.engine.summary import Summary
@@ -153,8 +152,12 @@ class StateWriter:
         self.counters.keep_time()
         summary, usage, history = self._engine.summary(), self._device.usage, self._device.history
         self._was_silent, day = usage.is_silent, history.totals.days
-        unseen = any(alarm.name in ALARMS and not ALARMS[alarm.name].about_model for alarm in summary.alarms)
-        if usage.is_silent or unseen or (summary.recent and not summary.recent.trusted):
+        unseen = any(alarm.cause for alarm in summary.alarms)
+        if (
+            usage.is_silent
+            or unseen
+            or (summary.recent and not summary.recent.trusted and not summary.alarms)
+        ):
             # A silence is noticed only some days after it began.
             seen_until = usage.session_day if usage.is_silent else day - 1
             history.add(blind_days=day - max(usage.blind_day, seen_until))

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from nightround.bundle.load import Bundle
 from nightround.errors import NightroundError
-from nightround.scoring.admission import Session
+from nightround.scoring.admission import ReceivedSession
 from nightround.scoring.scored import CAUSES, Scored
 from nightround.scoring.scorer import Scorer
 from nightround.service.host import memory
@@ -46,9 +46,9 @@ def score(scorer: Scorer, batch: list[tuple[str | None, bytes]]) -> Scored:
     sessions, unreadable = [], {}
     for place, (group, body) in enumerate(batch):
         try:
-            sessions.append(Session(group, protocol.decode_records(body)))
+            sessions.append(ReceivedSession(group, protocol.decode_records(body)))
         except protocol.RemoteProtocolError as error:
-            sessions.append(Session(None, []))
+            sessions.append(ReceivedSession(None, []))
             unreadable[place] = wire.CAUSE_OF[error.cause]
     scored = scorer.score_sessions(sessions)
     for place, cause in unreadable.items():
