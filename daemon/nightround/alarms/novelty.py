@@ -84,7 +84,7 @@ class NoveltyAlarm(Alarm):
         super().restart()
         self._steps = np.zeros_like(self._steps)
         # The rest is about patients, and so is never stored.
-        self._earlier: Floats = np.zeros((0, *self._shape))
+        self._earlier: Floats = np.zeros((0, *self._shape), np.float32)
         self._shift = np.zeros(math.prod(self._shape))
         self._sessions = 0.0
 
@@ -93,10 +93,13 @@ class NoveltyAlarm(Alarm):
         baseline, stats, starts = self.baseline, batch.patients.channel_stats, batch.starts
         run, known = np.concatenate([self._earlier, stats]), len(self._earlier)
         self._earlier = run[-variation.REMEMBERED :].copy()
-        patients = np.diff(starts, append=len(stats))[:, np.newaxis]
+        patients = len(stats) // len(starts)  # the pools of one batch are equally large
+        each = np.full(patients, 1 / patients, np.float32)
 
         def means(values: Any) -> Floats:
-            return np.add.reduceat(values.reshape(len(stats), -1), starts, dtype=np.float32) / patients
+            return np.asarray(
+                each @ values.reshape(len(starts), len(each), -1).astype(np.float32, copy=False)
+            )
 
         def excess(share: Floats, usual: Floats) -> Floats:
             return (share - usual) / np.sqrt(np.maximum(usual * (1 - usual), USUAL_TIES / 2))

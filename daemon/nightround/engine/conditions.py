@@ -24,7 +24,7 @@ class Condition(NamedTuple):
 
 
 def _is_past_limit(estimate: "Estimate") -> bool:
-    """A metric that rests on a few of the recent sessions passes its limit by chance, so it must do so clearly."""
+    """A metric that rests on a few sessions passes its limit by chance, so it must do so clearly."""
     shortfall = estimate.as_shortfall()
     return estimate.rise > 1 and (estimate.metric.counts_everyone or shortfall.low > shortfall.reference)
 

@@ -202,7 +202,7 @@ class Engine:
         )
 
     def doubted(self, figures: Recent | None) -> Recent | None:
-        """Some changes of the inputs fool the verifiers as they do the model, and each record looks familiar."""
+        """Some changes fool the verifiers as they do the model, while each record looks familiar."""
         if figures and any(alarm.direction in BEYOND_VERIFIERS for alarm in self.alarms):
             return figures.model_copy(update={"trusted": False})
         return figures

@@ -49,7 +49,7 @@ class Everyone(Cohort):
         A gross fault makes sessions alike too, by pushing them all to the limit, and must keep its weight.
         """
         stats = patients.channel_stats.reshape(len(starts), visits[0], -1)
-        mean = stats.sum(axis=1) / visits[0]
+        mean = np.full(visits[0], 1 / visits[0], stats.dtype) @ stats
         scatter = np.einsum("psc,psc->pc", stats, stats) - visits[0] * mean**2
         alike = scatter.max(axis=1) < ALIKE_VARIANCE * (visits - 1)
         return np.asarray(
