@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from nightround.bundle.specs import OutputSource, OutputSpec
-from nightround.stats.arrays import Array, Bools, Floats
+from nightround.stats.arrays import Array, Floats
 
 
 def canonical(raw: Array, source: OutputSource, spec: OutputSpec) -> Floats:
@@ -24,7 +24,3 @@ def canonical(raw: Array, source: OutputSource, spec: OutputSpec) -> Floats:
         values = values[:, source.part]
     predictions = task.decode(values, source.activation)
     return predictions if source.columns is None else predictions[:, source.columns]
-
-
-def well_formed(values: Floats, spec: OutputSpec) -> Bools:
-    return spec.task.well_formed(values)

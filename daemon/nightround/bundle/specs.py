@@ -1,12 +1,9 @@
 """What a bundle says about its outputs and how to call each model."""
 
-from collections.abc import Collection
-
 from pydantic import BaseModel, ConfigDict, Field
 
 from nightround.bundle.categories import Categories
-from nightround.tasks import TASKS, Activation, Task, names
-from nightround.tasks.names import match_names
+from nightround.tasks import TASKS, Activation, Task
 
 
 class Spec(BaseModel):
@@ -47,12 +44,6 @@ class OutputSpec(Spec):
             mask_shape=self.mask_shape,
             background=self.background,
         )
-
-    def class_indices(self, labels: Collection[str]) -> dict[str, int]:
-        return self.task.class_indices(labels)
-
-
-match_classes, plain = match_names, names.plain
 
 
 class OutputSource(Spec):

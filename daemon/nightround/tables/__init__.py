@@ -4,6 +4,4 @@ from nightround.tables.csv_file import read_table
 from nightround.tables.numerals import is_missing
 from nightround.tables.table import TextTable, fold
 
-Table = TextTable
-
-__all__ = ["Table", "TextTable", "fold", "is_missing", "read_table"]
+__all__ = ["TextTable", "fold", "is_missing", "read_table"]

@@ -57,10 +57,6 @@ class Task(ABC):
     """A pixel belongs to one structure or to the background, and the model gives a channel for that too."""
 
     @property
-    def kind(self) -> str:
-        return self.name
-
-    @property
     def parts(self) -> int:
         """How many classes, labels, values or structures there are."""
         return self.width // math.prod(self.mask_shape)

@@ -67,9 +67,6 @@ class ModelSurvey:
     labels_guessed: bool
 
 
-Survey = ModelSurvey
-
-
 def survey(model: Path, path: Path, labels: Sequence[str], inputs: Sequence[str]) -> ModelSurvey:
     """`labels` and `inputs` are names in the file, where the user has given them."""
     export = Export.load(model)
