@@ -3,12 +3,26 @@
 from typing import TYPE_CHECKING, Any
 
 from nightround_models.intake.datasets import DataReader, read_dataset, read_plain
+from nightround_models.intake.files import listed
+from nightround_models.intake.inputs import describe_shape
+from nightround_models.intake.naming import usual_name
 from nightround_models.intake.opening import Data
 
 if TYPE_CHECKING:
     from nightround_models.intake.materials import GivenModel, Materials, prepare
 
-__all__ = ["Data", "DataReader", "GivenModel", "Materials", "prepare", "read_dataset", "read_plain"]
+__all__ = [
+    "Data",
+    "DataReader",
+    "GivenModel",
+    "Materials",
+    "describe_shape",
+    "listed",
+    "prepare",
+    "read_dataset",
+    "read_plain",
+    "usual_name",
+]
 
 
 def __getattr__(name: str) -> Any:
