@@ -106,6 +106,13 @@ def video(pose, rng):
     return (room + (rng.uniform(150, 220) - room) * figure + rng.normal(0, 3, figure.shape)).astype(np.uint8)
 
 
+def speed_in_video(clips):
+    """A model of speed in metres a second: how fast the bright figure's centre crosses the picture."""
+    across = np.maximum(clips.astype(np.float32) - 110, 0).sum(axis=2)
+    centre = across @ np.linspace(-2.2, 2.2, clips.shape[-1]) / np.maximum(across.sum(axis=2), 1)
+    return np.polyfit(np.arange(clips.shape[1]) / FRAME_RATE, centre.T, 1)[0]
+
+
 # Each keypoint's mean and spread about the body's centre, and its mean step from frame to frame.
 FEATURES = """
     zero = Constant<value_float = 0.0>()
