@@ -3,6 +3,7 @@
 It plays the device maker: trains a "certified" network, writes a recipe and builds it.
 """
 
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -13,11 +14,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from SurvSet.data import SurvLoader
 
-from nightround.cli.progress import say
+from deploy.device_copy import write_device_copy
 from nightround.demo.ward import BUNDLE, PATIENTS
-from nightround_models.building import describe
-from nightround_models.building.assemble import build_bundle
-from nightround_models.recipe import read_recipe
+from nightround_models import build
 
 INPUTS = {
     "age": "num_age",
@@ -65,7 +64,9 @@ def main():
         np.savez(office / "reference.npz", x=x[reference], y=y[reference])
         np.savez(office / "train.npz", x=x[train], y=y[train])
         (office / "recipe.toml").write_text(RECIPE)
-        print(describe.as_text(build_bundle(read_recipe(office / "recipe.toml"), BUNDLE, say)))
+        print(built := build(office / "recipe.toml", out=office / "bundle"))
+        shutil.rmtree(BUNDLE)
+        write_device_copy(built.bundle, BUNDLE)
     table = np.column_stack([x[demo], y[demo]])
     np.savetxt(PATIENTS, table, "%g", ",", header=",".join([*INPUTS, "died"]), comments="")
 

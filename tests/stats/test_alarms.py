@@ -3,7 +3,9 @@ import pytest
 from scipy import stats
 
 from benchmarks.false_alarms import SCENARIOS, share_within_budget
+from nightround.stats import cusum
 from nightround.stats.alarms import BEST_ODDS, STAKES, Detector, allowance, design_effect, evidence
+from tests.support import bundles
 
 
 def first_alarms(draw, floor, limit, threshold, runs, steps, detector=None):
@@ -85,5 +87,30 @@ def test_design_effect_follows_kishs_formula():
 
 
 @pytest.mark.parametrize("scenario", ["harm, error near 22%", "harm, 5 sessions in a row per subject"])
-def test_the_false_alarm_budget_holds_at_the_edge_with_a_small_reference(scenario):
-    assert share_within_budget(SCENARIOS[scenario], 60, references=100, budgets=5) >= 0.9
+def test_the_false_alarm_budget_holds_at_the_edge_with_a_small_reference(scenario, tmp_path):
+    assert (
+        share_within_budget(bundles.build(tmp_path), SCENARIOS[scenario], 60, references=40, budgets=3) >= 0.9
+    )
+
+
+def test_many_pools_at_once_are_judged_as_one_by_one():
+    returns = evidence(np.random.default_rng(7).random((60, 3)), 0, np.array([0.4, 0.5, 0.6]))
+    at_once, one_by_one = Detector.fresh(np.full(3, 1e6)), Detector.fresh(np.full(3, 1e6))
+    at_once.scan(returns[:20], np.ones(20))
+    at_once.scan(returns[20:], np.ones(40))
+    for step in returns:
+        one_by_one.advance(step)
+    assert at_once.wealth == pytest.approx(one_by_one.wealth)
+
+
+def test_the_cusum_follows_its_recursion():
+    moves, expected = np.random.default_rng(8).integers(-4, 4, (50, 6)), [np.arange(6)]
+    for move in moves:
+        expected.append(np.maximum(expected[-1] + move, 0))
+    assert np.array_equal(cusum.path(np.arange(6), moves), expected[1:])
+
+
+@pytest.mark.parametrize("sessions", [1, 5, 11])
+def test_a_cusum_step_is_a_fair_bet_at_the_allowed_shift_though_rounded(sessions):
+    sums = np.random.default_rng(9).normal(0.5 * sessions, np.sqrt(11), 400_000)
+    assert 0.9 < np.exp(cusum.steps(sums, np.array(sessions), np.array(11), 0.5, 11)).mean() < 1.03

@@ -70,7 +70,9 @@ def figure_rows(recent: Recent, period: str = "recent") -> tuple[list[str], list
         row("Verifier divergence", f"{recent.divergence:.1f}x", "1.0x", limit),
         _share_row("Unfamiliar inputs", recent.unfamiliar),
     ]
-    extra = [*(estimate_row(estimate, several) for estimate in recent.subgroups[:1]), *others]
+    # A subgroup's pools reach further back, so one that looks better than everyone is merely behind.
+    worse = [group for group in recent.subgroups[:1] if group.rise >= recent.estimates[0].rise]
+    extra = [*(estimate_row(estimate, several) for estimate in worse), *others]
     return rows, extra
 
 
