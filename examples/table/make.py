@@ -42,3 +42,7 @@ save("other-ward.csv", 3000, *patients(300))
 x, _ = patients(220)
 x[110:, 1] = x[110:, 1] * 1.8 + 32  # halfway through, the thermometers switch to Fahrenheit
 np.savez("visits.npz", x=x, session=np.arange(len(x)))
+
+x, outcomes = patients(700)
+x[400:, 1] = (x[400:, 1] * 1.8 + 32).round(1)
+save("faulty-ward.csv", 4000, x, outcomes)

@@ -10,9 +10,8 @@ from typing import Any
 
 from nightround.errors import NightroundError
 from nightround_models import intake
+from nightround_models.intake import describe_shape, listed
 from nightround_models.intake.draft import Files, draft_recipe
-from nightround_models.intake.files import listed
-from nightround_models.intake.inputs import describe_shape
 from nightround_models.intake.survey import ModelSurvey, survey
 from nightround_models.recipe import read_recipe
 from nightround_models.results import Result, file_of

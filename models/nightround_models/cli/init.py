@@ -7,6 +7,7 @@ import nightround_models
 from nightround_models.cli import json_option, show
 
 FILE = click.Path(dir_okay=False, path_type=Path)
+DATA = click.Path(path_type=Path)  # a folder of .npy files too
 
 
 def _names(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...]:
@@ -15,8 +16,8 @@ def _names(context: click.Context, parameter: click.Parameter, values: tuple[str
 
 @click.command()
 @click.argument("model", type=FILE)
-@click.argument("data", type=FILE)
-@click.option("--train", type=FILE, help="Labelled data of other subjects, to train verifiers on.")
+@click.argument("data", type=DATA)
+@click.option("--train", type=DATA, help="Labelled data of other subjects, to train verifiers on.")
 @click.option("--verifier", "verifiers", type=FILE, multiple=True, help="An ONNX verifier of your own.")
 @click.option(
     "--label", multiple=True, callback=_names, metavar="NAME,...", help="The true outcomes in DATA."
@@ -29,8 +30,8 @@ def _names(context: click.Context, parameter: click.Parameter, values: tuple[str
 def init(model: Path, data: Path, as_json: bool, **options: Any) -> None:
     """Write a commented recipe for a model and its data.
 
-    MODEL is the certified model, as ONNX. DATA is the reference, an .npz or a CSV: labelled records that
-    the model was never trained on. An existing recipe is never overwritten.
+    MODEL is the certified model, as ONNX. DATA is the reference, a table or arrays: labelled records
+    that the model was never trained on. An existing recipe is never overwritten.
 
     \b
     Example:

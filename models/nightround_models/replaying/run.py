@@ -131,7 +131,9 @@ class _Run:
         if not self._engine.counts.verified:
             return None
         subgroups = [(group, group.everything()) for group in groups if group.pools]
-        return summarise.figures(everyone.everything(), subgroups, everyone, self._engine.bundle)
+        return self._engine.doubted(
+            summarise.figures(everyone.everything(), subgroups, everyone, self._engine.bundle)
+        )
 
 
 def _as_sent(data: Dataset, manifest: Manifest, earlier_sessions: int) -> Dataset:
