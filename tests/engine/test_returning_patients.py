@@ -52,3 +52,12 @@ def test_a_ward_of_regular_patients_is_stored_once_and_still_watched(scorer):
     assert raised(engine)["novelty"].suspect.name == "temp"
     engine.acknowledge(raised(engine))
     assert visit(engine, scorer, again(ward, rng), range(1, 23)).summary().level(True) is Level.OK
+
+
+def test_an_input_that_one_patient_always_lacks_is_not_named(scorer):
+    x = bundles.patients(1)[0].repeat(20, axis=0)
+    sessions = sessions_of(x * np.float32([1, np.nan, 1, 1]), outputs=bundles.certified_output(x))
+    engine = Engine(scorer.bundle, seed=0)
+    engine.receive(20)
+    engine.add(scorer.score_sessions(sessions), np.array([0] + [7] * 19))
+    assert list(raised(engine)) == ["coverage"]

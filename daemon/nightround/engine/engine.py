@@ -98,12 +98,14 @@ class Engine:
     def add(self, scored: Scored, repeats: Ints | None = None) -> None:
         """`repeats` has, for each session, the mark of the earlier visit that it repeats, or else 0."""
         session = self.counts.handled + 1 + np.flatnonzero(scored.verified)
-        self._count(scored)
+        repeats = np.zeros(len(scored), int) if repeats is None else repeats
+        # An input that is missing at one patient's every visit is a fact about that patient.
+        self._count(scored, np.where(repeats, NO_CHANNEL, scored.faulty_channel))
         if scored.scores is None:
             return
         self._visits_since_pool += len(session)
         scores, groups = scored.scores, scored.group[scored.verified]
-        if repeats is None or not (marks := repeats[scored.verified]).any():
+        if not (marks := repeats[scored.verified]).any():
             self._add_new(scores, groups, session)
             return
         if (new := marks == 0).any():
@@ -219,14 +221,14 @@ class Engine:
         )
         self.drop(Cause.SHUT_DOWN, self.counts.waiting)
 
-    def _count(self, scored: Scored) -> None:
+    def _count(self, scored: Scored, faulty_channel: Ints) -> None:
         start = 0
         for stop in [*np.flatnonzero(scored.fate != VERIFIED).tolist(), len(scored)]:
             if stop > start:
                 self.counts = self.counts.after(verified=stop - start)
                 self._alarm(CoverageAlarm).verified(stop - start)
             if stop < len(scored):
-                channel = int(scored.faulty_channel[stop])
+                channel = int(faulty_channel[stop])
                 self.drop(CAUSES[scored.fate[stop]], channel=None if channel == NO_CHANNEL else channel)
             start = stop + 1
 

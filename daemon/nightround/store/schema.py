@@ -31,7 +31,7 @@ MEANINGS = {
     },
     "outcome_batches": {
         "series": "The bundle that it belongs to.",
-        "fingerprint": "A hash of a batch's certified outputs and number of errors, so that none counts twice.",
+        "fingerprint": "A hash of a batch's outputs and number of errors, so that none counts twice.",
     },
 }
 
