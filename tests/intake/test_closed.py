@@ -172,3 +172,14 @@ def test_a_pipeline_of_scikit_learn_gets_its_data_frame(wards):
         table, certified=model.predict_proba, train=table[:3].assign(age=9.0), train_share=None
     )
     np.testing.assert_allclose(materials.reference.answers["output"], model.predict_proba(table), atol=1e-6)
+
+
+def test_answers_follow_the_labels_of_the_same_names_and_a_date_is_no_input(x):
+    chance = 1 / (1 + np.exp(-x))
+    table = pd.DataFrame({"a": x[:, 0], "b": x[:, 1], "seen": pd.date_range("2020", periods=len(x))})
+    table = table.assign(AF=x[:, 0] > 0, VT=x[:, 1] > 0, output_VT=chance[:, 1], output_AF=chance[:, 0])
+    materials = prepare(table, task="multilabel", label=["AF", "VT"])
+    assert materials.columns.inputs == ("a", "b")
+    np.testing.assert_array_equal(
+        materials.reference.answers["output"] > 0.5, materials.reference.labels["output"]
+    )

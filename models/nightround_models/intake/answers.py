@@ -55,7 +55,9 @@ def read_answers(
     for output in outputs:
         usual = usual_answers(file, output.name, len(outputs) == 1, True, columns.inputs)
         names = columns.answers.get(output.name, ())
-        if not names or not (names := names if all(map(file.has, names)) else usual):
+        if names and not all(map(file.has, names)):
+            names = usual if len(usual) == 1 else ()  # several could be in another order
+        if not names:
             return {}
         source = sources[output.name]
         raw = raw_answers(file, names, may_be_text=source.decisions)

@@ -99,8 +99,11 @@ def read_certified(recipe: Recipe, notes: list[str]) -> tuple[CertifiedModel, Da
     reference = with_identities(file, values, all_labels(file, outputs, columns, required=True), columns)
 
     notes += checks.check_groups(reference, recipe.groups, recipe.reference)
-    if file.tabular and not asked.inputs and columns.inputs not in (recipe.channels, tuple(names)):
-        notes.append(f"Took these columns as the model's inputs, in this order: {listed(columns.inputs)}.")
+    evident = tuple(names) if export or len(names) == 1 else ()
+    if not asked.inputs and columns.inputs not in ((), recipe.channels, evident):
+        notes.append(
+            f"Took these {file.noun}s as the model's inputs, in this order: {listed(columns.inputs)}."
+        )
     notes += [*_unread(file, columns, names), *_assumed(recipe, outputs), *assumptions(ports, inputs, keys)]
     reference = replace(reference, answers=read_answers(file, outputs, sources, columns))
     return CertifiedModel(probe.model, export, spec, predict, reader), file, reference

@@ -37,34 +37,36 @@ KEPT_TYPES = (
 FUNCTION = "the function given as `certified`"
 
 
-def ports_in(file: DataFile, columns: Columns, recipe: Recipe | None = None) -> tuple[list[Port], Columns]:
+def ports_in(file: DataFile, columns: Columns, recipe: Recipe) -> tuple[list[Port], Columns]:
     """A table is one input, of all its spare columns. Otherwise each spare array is one."""
-    channels, tables = (recipe.channels, list(recipe.inputs)) if recipe else ((), [])
-    roles = {fold(name) for names in USUAL_NAMES.values() for name in names}
-    spare = [
-        name
-        for name in spare_columns(file, columns)
-        if fold(name) not in roles and not fold(name).endswith("lengths")
-    ]
+    channels = recipe.channels if file.tabular and all(map(file.has, recipe.channels)) else ()
+    names = (
+        columns.inputs
+        or channels
+        or tuple(name for name in spare_columns(file, columns) if _may_be_input(file, name))
+    )
+    if not names:
+        raise NightroundError(f"{file.source} holds no inputs, only {listed(file.names)}. Add them.")
     if file.tabular:
-        named = columns.inputs or (channels if channels and all(map(file.has, channels)) else ())
-        names = named or [
-            name for name in spare if not holds_text(file, name) or are_categories(file.array(name))
-        ]
         ports = [
             Port(ONLY_INPUT, "float32", (None, len(names)), any(holds_text(file, name) for name in names))
         ]
-        columns = columns.model_copy(update={"inputs": tuple(names)})
     else:
-        names = columns.inputs or list(dict.fromkeys([*tables, *spare]))
-        names = [ONLY_INPUT] if file.has(ONLY_INPUT) and not columns.inputs and not tables else names
-        ports = [
-            _port(file, name, columns, recipe.input_keys(name).length_axis if recipe else None)
-            for name in names
-        ]
-    if not names:
-        raise NightroundError(f"{file.source} holds no inputs, only {listed(file.names)}. Add them.")
-    return ports, columns
+        ports = [_port(file, name, columns, recipe.input_keys(name).length_axis) for name in names]
+    return ports, columns.model_copy(update={"inputs": names})
+
+
+def _may_be_input(file: DataFile, name: str) -> bool:
+    """Not an identifier, a length, a date or a note."""
+    if fold(name).endswith("lengths") or any(
+        fold(name) in map(fold, names) for names in USUAL_NAMES.values()
+    ):
+        return False
+    return (
+        are_categories(file.array(name))
+        if holds_text(file, name)
+        else file.array(name).dtype.kind in "biufUS"
+    )
 
 
 def _port(file: DataFile, name: str, columns: Columns, length_axis: int | None) -> Port:

@@ -79,6 +79,8 @@ def certified_output(
             if source.decisions
             else source.model_copy(update={"columns": spec.certified_order or None})
         )
+    elif len(column := match_names(spec.classes, own)) == spec.width:
+        source = source.model_copy(update={"columns": tuple(column[name] for name in spec.classes)})
     return _with_limits(spec, keys, place), source
 
 
@@ -173,7 +175,10 @@ def _positive(spec: OutputSpec, keys: OutputKeys, place: str) -> int:
         )
     if keys.positive is not None:
         if not (found := spec.task.class_indices([keys.positive])):
-            raise NightroundError(f"`positive` is not a class. Use one of {listed(spec.classes)} {place}.")
+            raise NightroundError(
+                f"`positive` is not a class. Use one of {listed(spec.classes)}, or give those your own "
+                f"names, in that order, as `classes` {place}."
+            )
         return found[keys.positive]
     if (evident := evident_positive(spec.classes)) is not None:
         return evident

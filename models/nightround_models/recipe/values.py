@@ -64,7 +64,7 @@ def _data(value: Any, info: ValidationInfo) -> Path | InMemory:
             name: _beside_recipe(each, info) if isinstance(each, str | Path) else each
             for name, each in value.items()
         }
-    if isinstance(value, InMemory) or hasattr(value, "keys"):
+    if isinstance(value, InMemory) or hasattr(value, "keys") or hasattr(value, "shape"):
         return InMemory.of(value, f"`{info.field_name}`")
     return _beside_recipe(value, info)
 
