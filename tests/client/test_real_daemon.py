@@ -44,6 +44,6 @@ def test_the_daemon_leaves_nothing_of_a_patient_in_the_clients_memory_file(daemo
     assert set(file.read_bytes()) == {0}
 
 
-@pytest.mark.parametrize(("task", "dtype"), [("classification", "uint8")])
+@pytest.mark.parametrize(("task", "dtype"), [("classification", "uint8"), ("segmentation", "float32")])
 def test_an_hour_of_video_is_verified_in_bounded_memory(tmp_path, task, dtype):
     assert max(video.growth_in_megabytes(tmp_path, task, dtype, video.FRAMES_IN_AN_HOUR)) < 256

@@ -10,7 +10,7 @@ from scipy.special import expit, logsumexp, softmax
 from nightround.tasks.classification import Classification
 from nightround.tasks.multilabel import Multilabel
 from nightround_models.generalization.network import Architecture
-from nightround_models.generalization.objectives import ALGORITHMS, Step
+from nightround_models.generalization.objectives import ALGORITHMS, TrainingStep
 
 ENVIRONMENTS, BATCH, COLUMNS = 3, 10, 4
 STRENGTH, LEARNING_RATE, RING = 7.0, 0.01, (2, 0, 1)
@@ -115,7 +115,7 @@ def value_and_gradient(name, book, x=None, y=None):
     x, y = (book.x, book.y) if x is None else (x, y)
     given = (book.weights, x, y, STRENGTH, [LEARNING_RATE], EARLIER_RISKS.sum(axis=0), RING)
     weights, *others = (torch.tensor(np.array([each])) for each in given)
-    value = ALGORITHMS[name].objective(Step(book.network, weights.requires_grad_(), *others))
+    value = ALGORITHMS[name].objective(TrainingStep(book.network, weights.requires_grad_(), *others))
     value.backward()
     return value.item(), weights.grad[0].numpy()
 

@@ -14,7 +14,7 @@ ADAM_EPSILON = 1e-8
 
 
 @dataclass(frozen=True)
-class Step:
+class TrainingStep:
     """A minibatch from each environment, and all else that an objective reads. The first axis is the run."""
 
     architecture: Architecture
@@ -54,18 +54,18 @@ class Step:
         return self.architecture.loss(logits, self.targets)
 
 
-def erm(step: Step) -> Tensor:
+def erm(step: TrainingStep) -> Tensor:
     """Empirical risk minimisation. Environments count equally, whatever their size."""
     return step.risks.mean(1)
 
 
-def group_dro(step: Step) -> Tensor:
+def group_dro(step: TrainingStep) -> Tensor:
     """Weigh the environments that have fared worst. Multiplying by exp(risk) at each step is a softmax."""
     shares = (step.strength[:, None] * (step.past_risks + step.risks.detach())).softmax(1)
     return (shares * step.risks).mean(1)
 
 
-def irm(step: Step) -> Tensor:
+def irm(step: TrainingStep) -> Tensor:
     """Invariant risk minimisation: no environment should gain from scaling the logits."""
     _, logits = step.activations
     scale = torch.ones_like(logits[..., :1], requires_grad=True)
@@ -75,23 +75,23 @@ def irm(step: Step) -> Tensor:
     return erm(step) + step.strength * squared.mean(1)
 
 
-def vrex(step: Step) -> Tensor:
+def vrex(step: TrainingStep) -> Tensor:
     """Risk extrapolation: penalise the variance of the risks."""
     return erm(step) + step.strength * _variance(step.risks)
 
 
-def rvp(step: Step) -> Tensor:
+def rvp(step: TrainingStep) -> Tensor:
     """Risk variance penalisation: their standard deviation, whose gradient needs a floor at zero."""
     return erm(step) + step.strength * _variance(step.risks).clamp(min=1e-16).sqrt()
 
 
-def iga(step: Step) -> Tensor:
+def iga(step: TrainingStep) -> Tensor:
     """Inter-environment gradient alignment: every environment should pull the weights the same way."""
     [gradients] = torch.autograd.grad(step.risks.sum(), step.copies, create_graph=True)
     return erm(step) + step.strength * gradients.shape[1] * _variance(gradients).sum(1)
 
 
-def coral(step: Step) -> Tensor:
+def coral(step: TrainingStep) -> Tensor:
     """Correlation alignment: the features should have the same mean and covariance everywhere."""
     features, _ = step.activations
     _, environments, batch, _ = features.shape
@@ -102,7 +102,7 @@ def coral(step: Step) -> Tensor:
     return erm(step) + step.strength * 2 * spread * environments / (environments - 1)
 
 
-def mldg(step: Step) -> Tensor:
+def mldg(step: TrainingStep) -> Tensor:
     """Meta-learning, to first order: a step on one environment should also help the next in the ring."""
     [gradients] = torch.autograd.grad(step.risks.sum(), step.copies, retain_graph=True)
     previous = step.ring.roll(1, 1).gather(1, step.ring.argsort(1))
@@ -118,7 +118,7 @@ def _variance(values: Tensor) -> Tensor:
 
 @dataclass(frozen=True)
 class Algorithm:
-    objective: Callable[[Step], Tensor]
+    objective: Callable[[TrainingStep], Tensor]
     default_strength: float = 0.0
     strength_range: tuple[float, float] = (1.0, 1.0)
     warms_up: bool = False

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from nightround.stats.arrays import Floats, Ints
 from nightround_models.generalization.network import Architecture
-from nightround_models.generalization.objectives import ADAM_EPSILON, ALGORITHMS, Step
+from nightround_models.generalization.objectives import ADAM_EPSILON, ALGORITHMS, TrainingStep
 from nightround_models.generalization.scores import mean_auroc
 from nightround_models.generalization.splits import Split
 
@@ -130,7 +130,9 @@ def _advance(algorithm: str, examples: Examples, learners: Sequence[_Learner], s
             torch.from_numpy(each.take(rows, 0)) for each in (examples.records, examples.targets)
         )
         tracked = weights.detach().requires_grad_()
-        step = Step(examples.architecture, tracked, records, targets, strength, rate, past_risks, ring)
+        step = TrainingStep(
+            examples.architecture, tracked, records, targets, strength, rate, past_risks, ring
+        )
         [gradient] = torch.autograd.grad(ALGORITHMS[algorithm].objective(step).sum(), tracked)
         past_risks = past_risks + step.risks.detach()
         age = age + 1
