@@ -15,7 +15,7 @@ from nightround.tables import TextTable, fold, is_missing, read_table
 from nightround_models import progress
 from nightround_models.dataset import Dataset, number_in_order
 from nightround_models.generalization.scores import auroc
-from nightround_models.intake.naming import usual_name
+from nightround_models.intake import usual_name
 
 ROLES = ("site", "y", "subject", "session", "group")
 MOST_CATEGORIES = 50
