@@ -7,10 +7,18 @@ from nightround.alarms.divergence import DivergenceAlarm
 from nightround.alarms.harm import HarmAlarm
 from nightround.alarms.mismatch import MismatchAlarm
 from nightround.alarms.novelty import NoveltyAlarm
+from nightround.alarms.predictions import PredictionsAlarm
 from nightround.registry import Registry
 
 __all__ = ["ALARMS", "Alarm", "AlarmState", "Batch", "Judgement", "PoolField", "Test"]
 
 ALARMS: Registry[Alarm] = Registry(
-    "alarm", MismatchAlarm, HarmAlarm, CalibrationAlarm, DivergenceAlarm, NoveltyAlarm, CoverageAlarm
+    "alarm",
+    MismatchAlarm,
+    HarmAlarm,
+    CalibrationAlarm,
+    PredictionsAlarm,
+    DivergenceAlarm,
+    NoveltyAlarm,
+    CoverageAlarm,
 )

@@ -28,4 +28,4 @@ class MetricSpec(Spec):
         return output.positive if self.part is None and refers_to_class else self.part
 
     def label_in(self, output: OutputSpec) -> str | None:
-        return None if self.part is None else output.task.part_names[self.part]
+        return None if self.part is None or output.task.parts == 1 else output.task.part_names[self.part]

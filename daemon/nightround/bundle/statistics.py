@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from nightround.bundle.answer_shares import AnswerShares
 from nightround.bundle.outcome_baseline import OutcomeBaseline
 from nightround.estimator import ErrorModel
 from nightround.stats.arrays import Array, Bools, Floats, Ints
@@ -33,6 +34,7 @@ class Scales:
     error_models: list[ErrorModel]
     mismatch_margins: Floats
     sudo: SudoScale | None
+    answer_shares: AnswerShares | None = None
 
 
 @dataclass(frozen=True)

@@ -37,9 +37,10 @@ def sudo_values(inputs: Inputs, answers: Answers, manifest: Manifest) -> Floats:
 
 def score_records(findings: Findings, manifest: Manifest, scales: Scales) -> Scores:
     answers, reported = findings.answers, findings.reported
+    tasks = [output.task for output in manifest.outputs]
     risks, divergence, disagreement, mismatch = {}, [], [], []
     for index, (output, model) in enumerate(zip(manifest.outputs, scales.error_models, strict=True)):
-        task, told, verifiers = output.task, reported[index], answers.verifiers[index]
+        task, told, verifiers = tasks[index], reported[index], answers.verifiers[index]
         belief, residual = verifiers.mean(axis=0), model.features.residual_at(findings.channel_stats)
         loss = model.expected_loss(task, told, verifiers, findings.novelty, findings.channel_stats)
         for place, spec in enumerate(manifest.metrics):
@@ -67,6 +68,7 @@ def score_records(findings: Findings, manifest: Manifest, scales: Scales) -> Sco
             -CHANNEL_STAT_LIMIT, CHANNEL_STAT_LIMIT
         ),
         sudo=sudo,
+        answers=scales.answer_shares.given(tasks, reported) if scales.answer_shares else np.empty(0),
     )
 
 

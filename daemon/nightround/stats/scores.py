@@ -1,6 +1,6 @@
 """The scores of single sessions. Those of patients exist in RAM only, on their way into a pool."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -25,6 +25,15 @@ class Scores:
     """(3, channels), standardised."""
     sudo: Floats
     """(3, ranges): weight, discrepancy and squared discrepancy in each range of probability."""
+    answers: Floats = field(default_factory=lambda: np.empty(0))
+    """Whether the model gave each of the answers that `predictions` counts."""
+    metric_terms: Floats = field(default_factory=lambda: np.empty(0))
+    """What any metric adds up beyond `risk` and `at_risk`, side by side."""
+
+    def __post_init__(self) -> None:
+        for name in ("answers", "metric_terms"):  # a bundle of format 1 has neither
+            if getattr(self, name).ndim == 1:
+                object.__setattr__(self, name, np.empty((len(self), 0)))
 
     def __len__(self) -> int:
         return len(self.risk)

@@ -19,6 +19,7 @@ from nightround.stats.baseline import Baseline
 from nightround.stats.projection import Projection
 from nightround.stats.scores import Scores
 from nightround.stats.sudo import Exceedance, RowProbes
+from nightround_models.building.answer_shares import fit_answer_shares
 from nightround_models.building.baseline import fit_baseline
 from nightround_models.building.familiarity import Familiarity
 from nightround_models.building.outcome_baseline import fit_outcome_baseline
@@ -70,6 +71,13 @@ def fit_statistics(
         error_models=error_models,
         mismatch_margins=np.array(mismatch_margins),
         sudo=sudo,
+        answer_shares=fit_answer_shares(
+            [output.task for output in manifest.outputs],
+            answers.certified,
+            [reference.labels[output.name] for output in manifest.outputs],
+            reference.session,
+            number_in_order(reference.subject)[np.unique(reference.session, return_index=True)[1]],
+        ),
     )
     findings = Findings(
         answers, answers.certified, familiarity.reference_stats, familiarity.reference_scores, features
