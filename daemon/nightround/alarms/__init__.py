@@ -17,8 +17,8 @@ ALARMS: Registry[Alarm] = Registry(
     MismatchAlarm,
     HarmAlarm,
     CalibrationAlarm,
-    PredictionsAlarm,
     DivergenceAlarm,
     NoveltyAlarm,
+    PredictionsAlarm,
     CoverageAlarm,
 )

@@ -5,7 +5,7 @@ A model that stops finding a rare disease is wrong hardly more often, so `harm` 
 
 import numpy as np
 
-from nightround.alarms.base import CALL, Alarm, Batch, PoolField, Test, the_model
+from nightround.alarms.base import CALL, Alarm, Batch, Judgement, PoolField, Test, the_model
 from nightround.metrics import calls_positives
 from nightround.raised_alarm import RaisedAlarm
 from nightround.stats.arrays import Floats
@@ -13,6 +13,7 @@ from nightround.stats.scores import Scores
 from nightround.stats.tally import Pools
 
 ODDS_RATIOS = np.array([0.6, 0.3, 0.1, 0.01])  # of a fault's share to the limit, one for each stake
+WEALTH_TO_LEAD = 20
 
 
 class PredictionsAlarm(Alarm):
@@ -21,6 +22,7 @@ class PredictionsAlarm(Alarm):
     name = "predictions"
     headline = "The model's answers have changed more than other patients would explain."
     remedy = f"Check the sensors and their settings, then {CALL}"
+    _leading = 0
 
     def list_tests(self) -> list[Test]:
         self._shares = self.bundle.statistics.scales.answer_shares
@@ -53,6 +55,13 @@ class PredictionsAlarm(Alarm):
         fair = sessions * np.log1p(limit * (ratio - 1)) + decoys * np.log1p(usual * (ratio - 1))
         effect = np.tile(self._shares.design_effect, 2)[:, np.newaxis]
         return np.asarray(np.where(limit > 1e-9, (counts * np.log(ratio) - fair) / effect, -1))
+
+    def judge(self, batch: Batch) -> Judgement:
+        """Every pool speaks a little for too few or for too many, so the evidence is the leading test's."""
+        judgement = super().judge(batch)
+        if (wealth := self.detector.wealth.mean(axis=1)).max() > WEALTH_TO_LEAD:
+            self._leading = int(wealth.argmax())
+        return judgement._replace(evidence=self.log_returns(batch.pools)[:, self._leading, 1])
 
     def explain(self, test: Test, batch: Batch, pool: int) -> RaisedAlarm:
         assert self._shares

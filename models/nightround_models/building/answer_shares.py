@@ -31,7 +31,7 @@ class _Answer(NamedTuple):
 def fit_answer_shares(
     tasks: list[Task], predictions: list[Floats], labels: list[Array], session: Ints, subject: Ints
 ) -> AnswerShares | None:
-    """The lists follow the outputs. `session` has a number for each record, and `subject` for each session."""
+    """The lists follow the outputs. `session` is given per record, and `subject` per session."""
     answers = [
         answer
         for index, found in enumerate(zip(tasks, predictions, labels, strict=True))
