@@ -9,7 +9,8 @@ import pytest
 from nightround.bundle.inputs import InputSpec
 from nightround.bundle.specs import Columns, OutputSpec
 from nightround.errors import NightroundError
-from nightround_models.intake import DataReader, binary, sheets
+from nightround_models.intake import DataReader
+from nightround_models.intake.data import binary, sheets
 
 ROWS = 300
 READER = DataReader(

@@ -32,9 +32,6 @@ class ReceivedSession(NamedTuple):
     records: Sequence[tuple[Values, Values]]
 
 
-Session = ReceivedSession
-
-
 class Admitted(NamedTuple):
     """Lists have an entry per record, and follow the manifest's inputs or outputs within it."""
 

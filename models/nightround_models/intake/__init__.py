@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING, Any
 
-from nightround_models.intake.datasets import DataReader, read_dataset, read_plain
-from nightround_models.intake.files import listed
-from nightround_models.intake.inputs import describe_shape
-from nightround_models.intake.naming import usual_name
-from nightround_models.intake.opening import Data
+from nightround_models.intake.data.datasets import DataReader, read_plain
+from nightround_models.intake.data.files import listed
+from nightround_models.intake.data.inputs import describe_shape
+from nightround_models.intake.data.naming import usual_name
+from nightround_models.intake.data.opening import Data
 
 if TYPE_CHECKING:
     from nightround_models.intake.materials import GivenModel, Materials, prepare
@@ -19,7 +19,6 @@ __all__ = [
     "describe_shape",
     "listed",
     "prepare",
-    "read_dataset",
     "read_plain",
     "usual_name",
 ]

@@ -13,8 +13,8 @@ from nightround.errors import NightroundError
 from nightround.stats.arrays import Array, Floats
 from nightround.tasks.names import plain
 from nightround_models.dataset import Dataset
-from nightround_models.intake.files import listed
-from nightround_models.intake.sources import not_probabilities
+from nightround_models.intake.data.files import listed
+from nightround_models.intake.model.sources import not_probabilities
 
 BEYOND_CHANCE = 5  # standard errors
 FEWEST_OF_A_CLASS = 10

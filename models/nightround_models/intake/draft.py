@@ -15,8 +15,8 @@ from nightround.bundle.specs import Columns
 from nightround.modalities import MODALITIES
 from nightround.tables import fold
 from nightround.tasks import TASKS
-from nightround_models.intake.inputs import describe_shape
-from nightround_models.intake.outputs import USUAL_TOLERANCE
+from nightround_models.intake.data.inputs import describe_shape
+from nightround_models.intake.model.outputs import USUAL_TOLERANCE
 from nightround_models.intake.survey import FoundOutput, ModelSurvey
 from nightround_models.recipe.keys import MOST_GROUPS
 from nightround_models.recipe.values import LONGEST_NAME

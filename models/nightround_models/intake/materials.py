@@ -13,12 +13,17 @@ from nightround.errors import NightroundError
 from nightround.stats.arrays import Floats
 from nightround_models.dataset import Dataset, number_in_order
 from nightround_models.intake import checks
-from nightround_models.intake.certified import CertifiedModel, Predictor, mismatch_margins, read_certified
-from nightround_models.intake.export import Export
-from nightround_models.intake.naming import require_named
-from nightround_models.intake.opening import open_data
-from nightround_models.intake.probe import probe_export
-from nightround_models.intake.sources import verifier_output
+from nightround_models.intake.data.naming import require_named
+from nightround_models.intake.data.opening import open_data
+from nightround_models.intake.model.certified import (
+    CertifiedModel,
+    Predictor,
+    mismatch_margins,
+    read_certified,
+)
+from nightround_models.intake.model.export import Export
+from nightround_models.intake.model.probe import probe_export
+from nightround_models.intake.model.sources import verifier_output
 from nightround_models.recipe import Recipe, VerifierKeys
 
 SAME_ANSWERS = 1e-3  # of the mismatch margin

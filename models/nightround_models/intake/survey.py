@@ -18,17 +18,17 @@ from nightround.tables import fold, is_missing
 from nightround.tasks import Classification, Multilabel, Regression, Segmentation, Task
 from nightround.tasks.names import match_names, plain
 from nightround_models.dataset import Dataset
-from nightround_models.intake.answers import usual_answers
-from nightround_models.intake.datasets import with_identities
-from nightround_models.intake.export import Export
-from nightround_models.intake.files import DataFile, listed
-from nightround_models.intake.input_specs import settle_inputs, table_width
-from nightround_models.intake.inputs import spare_columns
-from nightround_models.intake.naming import USUAL_NAMES, usual_name
-from nightround_models.intake.opening import open_data
-from nightround_models.intake.outputs import evident_positive
-from nightround_models.intake.probe import Probe, Returned, probe_export
-from nightround_models.intake.sources import are_probabilities
+from nightround_models.intake.data.answers import usual_answers
+from nightround_models.intake.data.datasets import with_identities
+from nightround_models.intake.data.files import DataFile, listed
+from nightround_models.intake.data.inputs import spare_columns
+from nightround_models.intake.data.naming import USUAL_NAMES, usual_name
+from nightround_models.intake.data.opening import open_data
+from nightround_models.intake.model.export import Export
+from nightround_models.intake.model.input_specs import settle_inputs, table_width
+from nightround_models.intake.model.outputs import evident_positive
+from nightround_models.intake.model.probe import Probe, Returned, probe_export
+from nightround_models.intake.model.sources import are_probabilities
 from nightround_models.recipe import InputKeys
 
 USUAL_LABELS = ("y_true", "label", "labels", "target", "outcome", "class", "mask", "masks")

@@ -17,7 +17,7 @@ from pydantic import (
 
 from nightround.tables import fold
 from nightround.tasks import TASKS, Classification
-from nightround_models.intake.arrays import InMemory
+from nightround_models.intake.data.arrays import InMemory
 
 LONGEST_NAME = 40
 LONGEST_ADVICE = 160  # two lines of the technician's screen

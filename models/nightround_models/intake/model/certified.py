@@ -14,17 +14,18 @@ from nightround.errors import NightroundError
 from nightround.stats.arrays import Floats
 from nightround.tables import fold
 from nightround_models.dataset import Dataset
-from nightround_models.intake import checks, closed
-from nightround_models.intake.answers import read_answers
-from nightround_models.intake.datasets import DataReader, with_identities
-from nightround_models.intake.export import Export
-from nightround_models.intake.files import DataFile, listed
-from nightround_models.intake.input_specs import assumptions, settle_inputs, table_width
-from nightround_models.intake.inputs import spare_columns
-from nightround_models.intake.labels import all_labels
-from nightround_models.intake.naming import open_reference
-from nightround_models.intake.outputs import certified_output, evident_positive
-from nightround_models.intake.probe import Probe, probe_export
+from nightround_models.intake import checks
+from nightround_models.intake.data.answers import read_answers
+from nightround_models.intake.data.datasets import DataReader, with_identities
+from nightround_models.intake.data.files import DataFile, listed
+from nightround_models.intake.data.inputs import spare_columns
+from nightround_models.intake.data.labels import all_labels
+from nightround_models.intake.data.naming import open_reference
+from nightround_models.intake.model import closed
+from nightround_models.intake.model.export import Export
+from nightround_models.intake.model.input_specs import assumptions, settle_inputs, table_width
+from nightround_models.intake.model.outputs import certified_output, evident_positive
+from nightround_models.intake.model.probe import Probe, probe_export
 from nightround_models.recipe import Recipe
 
 Predictor = Callable[[Inputs], dict[str, Floats]]

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING
 from nightround.bundle.specs import Columns
 from nightround.errors import NightroundError
 from nightround.tables import TextTable, fold
-from nightround_models.intake.answers import no_answers, usual_answers
-from nightround_models.intake.files import DataFile, listed
-from nightround_models.intake.inputs import spare_columns
-from nightround_models.intake.labels import usual_labels
-from nightround_models.intake.opening import open_data
+from nightround_models.intake.data.answers import no_answers, usual_answers
+from nightround_models.intake.data.files import DataFile, listed
+from nightround_models.intake.data.inputs import spare_columns
+from nightround_models.intake.data.labels import usual_labels
+from nightround_models.intake.data.opening import open_data
 
 if TYPE_CHECKING:  # `replay` imports this package, and has no need of the recipe
     from nightround_models.recipe import Recipe

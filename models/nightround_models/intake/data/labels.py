@@ -9,7 +9,7 @@ from nightround.errors import NightroundError
 from nightround.stats.arrays import Array
 from nightround.tables import fold, is_missing
 from nightround.tasks import LabelError
-from nightround_models.intake.files import DataFile, listed
+from nightround_models.intake.data.files import DataFile, listed
 
 NO_LABEL = "is not a label. Give every record its true outcome, or remove those that have none."
 

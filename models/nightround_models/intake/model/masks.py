@@ -9,7 +9,7 @@ from nightround.bundle.inputs import InputSpec
 from nightround.errors import NightroundError
 from nightround.stats.arrays import Array
 from nightround.tasks.classification import SUM_SLACK
-from nightround_models.intake.probe import Returned
+from nightround_models.intake.model.probe import Returned
 
 MOST_VALUES = 1 << 24  # a volume of 256 by 256 by 256
 

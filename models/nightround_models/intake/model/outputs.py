@@ -13,10 +13,10 @@ from nightround.metrics import Error
 from nightround.stats.arrays import Array
 from nightround.tasks import TASKS
 from nightround.tasks.names import match_names, plain
-from nightround_models.intake.files import listed
-from nightround_models.intake.masks import mask_layout
-from nightround_models.intake.probe import Probe
-from nightround_models.intake.sources import find_tensor, locate_columns, locate_masks, numbered
+from nightround_models.intake.data.files import listed
+from nightround_models.intake.model.masks import mask_layout
+from nightround_models.intake.model.probe import Probe
+from nightround_models.intake.model.sources import find_tensor, locate_columns, locate_masks, numbered
 from nightround_models.recipe.keys import OutputKeys, tolerance_key
 from nightround_models.recipe.values import PerPart
 

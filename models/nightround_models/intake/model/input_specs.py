@@ -11,9 +11,8 @@ from nightround.bundle.specs import Columns
 from nightround.errors import NightroundError
 from nightround.stats.arrays import Array
 from nightround.tables import fold
-from nightround_models.intake.export import TEXT, Port
-from nightround_models.intake.files import DataFile, listed
-from nightround_models.intake.inputs import (
+from nightround_models.intake.data.files import DataFile, listed
+from nightround_models.intake.data.inputs import (
     Shape,
     array_names,
     counts_up,
@@ -27,7 +26,8 @@ from nightround_models.intake.inputs import (
     value_names,
     wrong_shape,
 )
-from nightround_models.intake.text import find_categories
+from nightround_models.intake.model.export import TEXT, Port
+from nightround_models.intake.model.text import find_categories
 
 if TYPE_CHECKING:  # `replay` imports this package, and has no need of the recipe
     from nightround_models.recipe import InputKeys

@@ -16,13 +16,13 @@ from nightround.bundle.specs import Columns, OutputSource, OutputSpec
 from nightround.errors import NightroundError
 from nightround.stats.arrays import Array, Floats
 from nightround.tables import fold
-from nightround_models.intake.answers import classes_in, raw_answers
-from nightround_models.intake.export import TEXT, Port
-from nightround_models.intake.files import DataFile, listed
-from nightround_models.intake.inputs import lengths_name, read_lengths, spare_columns
-from nightround_models.intake.naming import USUAL_NAMES
-from nightround_models.intake.probe import PROBE_RECORDS, Probe, Returned
-from nightround_models.intake.text import are_categories, holds_text
+from nightround_models.intake.data.answers import classes_in, raw_answers
+from nightround_models.intake.data.files import DataFile, listed
+from nightround_models.intake.data.inputs import lengths_name, read_lengths, spare_columns
+from nightround_models.intake.data.naming import USUAL_NAMES
+from nightround_models.intake.model.export import TEXT, Port
+from nightround_models.intake.model.probe import PROBE_RECORDS, Probe, Returned
+from nightround_models.intake.model.text import are_categories, holds_text
 
 if TYPE_CHECKING:
     from nightround_models.recipe import Recipe

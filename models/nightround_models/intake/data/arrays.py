@@ -11,7 +11,7 @@ from nightround.errors import NightroundError
 from nightround.stats.arrays import Array
 from nightround.tables import fold
 from nightround.tables.numerals import parse_number
-from nightround_models.intake.files import DataFile, listed, yes_and_no
+from nightround_models.intake.data.files import DataFile, listed, yes_and_no
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,11 +14,11 @@ from nightround.stats.arrays import Array, Ints
 from nightround.tables import is_missing
 from nightround.tasks.names import match_names
 from nightround_models.dataset import Dataset, number_in_order
-from nightround_models.intake.answers import no_answers, read_answers
-from nightround_models.intake.files import DataFile, is_plain_number
-from nightround_models.intake.inputs import read_inputs, read_lengths, unpadded
-from nightround_models.intake.labels import all_labels
-from nightround_models.intake.opening import Data, open_data, open_parts
+from nightround_models.intake.data.answers import no_answers, read_answers
+from nightround_models.intake.data.files import DataFile, is_plain_number
+from nightround_models.intake.data.inputs import read_inputs, read_lengths, unpadded
+from nightround_models.intake.data.labels import all_labels
+from nightround_models.intake.data.opening import Data, open_data, open_parts
 
 ROUNDED = re.compile(r"\d[.,]\d{1,5}E\+[1-9]\d")  # what Excel makes of twelve digits or more
 
@@ -95,16 +95,6 @@ class DataReader:
                 key += _hashes(_filled(file, self.columns.subject)) * np.uint64(0x9E3779B97F4A7C15)
             keys.append(key)
         return number_in_order(np.concatenate(keys))
-
-
-def read_dataset(
-    data: Data,
-    inputs: Sequence[InputSpec],
-    outputs: Sequence[OutputSpec],
-    columns: Columns,
-    labelled: bool | None = None,
-) -> Dataset:
-    return DataReader(inputs, outputs, columns).read(data, labelled)
 
 
 def read_plain(data: Data) -> Dataset:

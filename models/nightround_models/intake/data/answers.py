@@ -10,7 +10,7 @@ from nightround.bundle.specs import Columns, OutputSource, OutputSpec
 from nightround.errors import NightroundError
 from nightround.stats.arrays import Array, Floats
 from nightround.tables import fold
-from nightround_models.intake.files import DataFile, listed
+from nightround_models.intake.data.files import DataFile, listed
 
 ONE_FOR_EACH_CLASS = re.compile(r"(?:output|y_pred_proba)_(.+)", re.IGNORECASE)
 

@@ -7,8 +7,8 @@ import numpy as np
 from nightround.bundle.categories import Categories
 from nightround.errors import NightroundError
 from nightround.stats.arrays import Array
-from nightround_models.intake.export import TEXT, Port
-from nightround_models.intake.files import DataFile
+from nightround_models.intake.data.files import DataFile
+from nightround_models.intake.model.export import TEXT, Port
 
 MOST_CATEGORIES = 256
 

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, Union
 
 from nightround.errors import NightroundError
-from nightround_models.intake.arrays import InMemory
-from nightround_models.intake.binary import open_memory, read_npy, read_npz, read_parquet
-from nightround_models.intake.files import DataFile
-from nightround_models.intake.sheets import read_csv
+from nightround_models.intake.data.arrays import InMemory
+from nightround_models.intake.data.binary import open_memory, read_npy, read_npz, read_parquet
+from nightround_models.intake.data.files import DataFile
+from nightround_models.intake.data.sheets import read_csv
 
 if TYPE_CHECKING:
     import pandas as pd

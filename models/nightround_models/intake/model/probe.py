@@ -14,10 +14,10 @@ from nightround.bundle.specs import Columns, ModelSpec, OutputSource
 from nightround.errors import NightroundError
 from nightround.stats.arrays import Array
 from nightround.tasks.classification import SUM_SLACK
-from nightround_models.intake.export import TEXT, Export, Port
-from nightround_models.intake.files import listed
-from nightround_models.intake.input_specs import record_shape
-from nightround_models.intake.inputs import describe_shape
+from nightround_models.intake.data.files import listed
+from nightround_models.intake.data.inputs import describe_shape
+from nightround_models.intake.model.export import TEXT, Export, Port
+from nightround_models.intake.model.input_specs import record_shape
 
 PROBE_RECORDS = 32
 ROUNDING = 0.01  # as a share of an output's largest value; half precision stays well below it

@@ -12,7 +12,7 @@ from nightround.bundle.specs import Columns
 from nightround.errors import NightroundError
 from nightround.stats.arrays import Array, Ints
 from nightround.tables import fold
-from nightround_models.intake.files import DataFile, listed
+from nightround_models.intake.data.files import DataFile, listed
 
 Shape = tuple[int | None, ...]
 

@@ -23,7 +23,7 @@ from nightround.tables.csv_file import (
 )
 from nightround.tables.numerals import first_decimal_mark, parse_number
 from nightround.tasks.names import YES_AND_NO
-from nightround_models.intake.files import PART_BYTES, DataFile, yes_and_no
+from nightround_models.intake.data.files import PART_BYTES, DataFile, yes_and_no
 
 TELLING_ROWS = 200
 WORTH_PYARROW = 1 << 20  # bytes; less is read before pyarrow has been imported

@@ -18,8 +18,8 @@ from numpy.lib import format as npy
 from nightround.errors import NightroundError, cannot_read
 from nightround.stats.arrays import Array
 from nightround.tables import fold
-from nightround_models.intake.arrays import Arrays, InMemory
-from nightround_models.intake.files import PART_BYTES
+from nightround_models.intake.data.arrays import Arrays, InMemory
+from nightround_models.intake.data.files import PART_BYTES
 
 DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, SyntaxError, TokenError, MemoryError)
 

@@ -10,8 +10,8 @@ from nightround.errors import NightroundError
 from nightround.stats.arrays import Array
 from nightround.tables import fold
 from nightround.tasks import TASKS, Classification, Multilabel, Task
-from nightround_models.intake.files import listed
-from nightround_models.intake.probe import Probe
+from nightround_models.intake.data.files import listed
+from nightround_models.intake.model.probe import Probe
 from nightround_models.recipe import SourceKeys
 
 MOST_COLUMNS = 1000

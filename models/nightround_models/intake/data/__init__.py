@@ -1,0 +1,1 @@
+"""Reads data files of every kind: their inputs, labels, answers and identifiers."""
