@@ -49,7 +49,7 @@ def run(script, folder):
     return text
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def examples(tmp_path_factory):
     def made_by_a_run(folder, names):
         return [
@@ -61,7 +61,11 @@ def examples(tmp_path_factory):
     )
 
 
-def walk_through(folder, device, suspect, in_report=None):
+def files_in(folder):
+    return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def reach_an_alert(folder, device, suspect):
     said = run(script_of(folder / "README.md"), folder)
 
     assert "will not build" not in said
@@ -69,6 +73,10 @@ def walk_through(folder, device, suspect, in_report=None):
     screen = re.search(rf"NIGHTROUND +device {device} .* ALERT\n(.*?)WRITE THIS DOWN", said, re.DOTALL)
     assert screen, said
     assert suspect in screen[1]
+
+
+def walk_through(folder, device, suspect, in_report=None):
+    reach_an_alert(folder, device, suspect)
     report = (folder / "fleet.html").read_text()
     assert all(word in report for word in (str(device), "ALERT", in_report or suspect))
 
@@ -81,14 +89,40 @@ def test_the_image_walkthrough(examples):
     walk_through(examples / "image", 3001, "brighter", in_report="above its usual range")
 
 
-def test_the_table_walkthrough_and_the_ml_engineers_page(examples):
-    folder = examples / "table"
-    walk_through(folder, 1042, "temp")
+def test_the_closed_models_walkthrough(examples):
+    reach_an_alert(examples / "closed", 4001, "amplitude")
 
+
+def test_the_segmentation_walkthrough(examples):
+    reach_an_alert(examples / "segmentation", 5001, "wrong more often")
+
+
+@pytest.fixture(scope="module")
+def ward(examples):
+    """The table's folder, after its walk-through."""
+    walk_through(examples / "table", 1042, "temp")
+    return examples / "table"
+
+
+def test_the_python_page_runs_and_builds_the_commands_bundle_from_dataframes(ward, tmp_path, monkeypatch):
+    for made in [*ward.glob("*.csv"), ward / "ward.onnx"]:
+        shutil.copy(made, tmp_path)
+    monkeypatch.chdir(tmp_path)
+    blocks = re.findall(
+        r"^```python\n(.*?)^```", (ROOT / "docs/python-api.md").read_text(), re.MULTILINE | re.DOTALL
+    )
+    exec("".join(blocks), {})
+
+    assert files_in(tmp_path / "bundle") == files_in(ward / "bundle")
+    assert "temp" in (tmp_path / "stress.html").read_text()
+
+
+def test_the_ml_engineers_page(ward):
+    folder = ward
     done = script_of(folder / "README.md").splitlines()
     rest = [line for line in script_of(ROOT / "docs/ml-engineer.md").splitlines() if line not in done]
     # A kit needs a package index, so make only says what it would do.
     said = run("\n".join([f'make() {{ command make --dry-run -C "{ROOT}" "$@"; }}', *rest, ""]), folder)
     assert all(words in said for words in ("other-ward.csv: OK", "ERM", "deploy.make_kit")), said
     assert "temp" in (folder / "stress.html").read_text()
-    assert (folder / "sudo.png").read_bytes().startswith(b"\x89PNG")
+    assert all((folder / plot).read_bytes().startswith(b"\x89PNG") for plot in ("sudo.png", "replay.png"))
