@@ -1,7 +1,14 @@
 """What the figures mean, in words for a quality manager."""
 
 from nightround.report.code import Reading
-from nightround.report.code.describe import NO_NAMES, error_text, group_text, reason_text, suspect_text
+from nightround.report.code.describe import (
+    NO_NAMES,
+    error_text,
+    group_text,
+    metric_text,
+    reason_text,
+    suspect_text,
+)
 from nightround_fleet.alarm_kinds import alarm_kind
 from nightround_fleet.dates import in_words
 from nightround_fleet.devices import Concern, FleetDevice
@@ -194,7 +201,7 @@ def _observed_text(entry: Entry) -> str:
         "above the limit" if rise > 1 else "within the limit" if rise > 0 else "no higher than the reference"
     )
     bound = error_of(entry, "limit" if rise > 0 else "reference_error")
-    return f"Observed error {error_of(entry, 'observed_error')}, {where} of {bound}."
+    return f"Observed {metric_text(entry.reading)} {error_of(entry, 'observed_error')}, {where} of {bound}."
 
 
 def _reason_in_version_1(reading: Reading) -> str:

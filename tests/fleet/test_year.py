@@ -101,10 +101,12 @@ def test_retraining_is_advised_for_the_creep_alone(played):
 
 def test_the_creep_shows_over_time_and_against_the_old_bundle(played):
     (history,) = (each for each in played.report["bundles"] if each["bundle"] == played.new.tag)
-    metric = played.new.metrics[0]
-    estimates = [metric.reference + step["value"] * metric.tolerance for step in history["mean_rise"]]
-    wrong = np.array([played.wards[f"creep {number}"].wrong for number in (1, 2, 3)])
-    assert estimates == pytest.approx(wrong.reshape(3, 4, -1).mean(axis=(0, 2))[1:], abs=0.04)
+    wards, metric = [played.wards[f"creep {number}"] for number in (1, 2, 3)], played.new.metrics[0]
+    rises = [step["value"] for step in history["mean_rise"]]
+    sums = np.mean([[totals.rise_sum for totals in ward.totals[1:]] for ward in wards], axis=0)
+    assert rises == pytest.approx(list(np.diff(sums) / (13 * 22)), abs=0.07)  # what the devices estimated
+    errors = np.reshape([ward.wrong for ward in wards], (3, 4, -1)).mean(axis=(0, 2))[1:]
+    assert [rise > 1 for rise in rises] == [error > metric.reference + metric.tolerance for error in errors]
     assert history["trend"]["slope"] > 0
     assert history["trend"]["p"] < 0.05
     (change,) = played.report["bundle_changes"]

@@ -59,6 +59,7 @@ class Ward:
         self.daemon = Daemon(bundle.folder, folder, prelude=CALENDAR, device=number)
         self.number, self.site, self.weekly = number, site, weekly
         self.week, self.sessions, self.faults, self.visits, self.wrong = 0, 0, [], [], []
+        self.totals = []
         self._rng = np.random.default_rng(seed)
         self._turn_to(0)
 
@@ -78,6 +79,7 @@ class Ward:
 
     def visit(self):
         self.visits.append((day_of(self.week).isoformat(), self.site, self.daemon.status()["code"]))
+        self.totals.append(self.daemon.published.summary.totals)
 
     def acknowledge(self):
         assert self.daemon.ask("acknowledge", reason="Repaired")["ok"]
@@ -132,7 +134,7 @@ def disconnected(ward, _):
 
 def disk_replaced(ward, _):
     ward.work_until(23)
-    ward.work_until(26, shifted(temp=2.8, pressure=2.8))  # they cancel in the model
+    ward.work_until(26, shifted(temp=2, pressure=2))  # they cancel in the model
     ward.work_until(30)
     ward.restart(shutil.rmtree)
     ward.work_until(52)
@@ -158,9 +160,9 @@ def broken_from(week, fault):
 
 def better_than_it_says(ward, _):
     ward.work_until(48)
-    x, _ = ward.patients(660)
-    output = bundles.certified_output(x)
-    ward.daemon.monitor.send_outcomes(output, output.argmax(axis=1)).result()
+    output = bundles.certified_output(ward.patients(440, hardness=1)[0])
+    doubted = output[output[:, 1] < 0.5]  # called healthy with much doubt, and every one of them was
+    ward.daemon.monitor.send_outcomes(doubted, doubted.argmax(axis=1)).result()
     ward.work_until(52)
 
 

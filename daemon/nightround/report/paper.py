@@ -2,8 +2,10 @@
 
 from dataclasses import replace
 
+from nightround.engine.figures import Estimate
 from nightround.engine.history import Episode
 from nightround.engine.summary import Recent, Summary
+from nightround.outcomes.observed import Calibration
 from nightround.report.code import CodedEpisode, CodedTotals, Reading
 
 RELEASE = "0.2"  # a test holds it to the package's version, which is slow to look up
@@ -32,12 +34,20 @@ def paper_reading(summary: Summary, *, device: int, serial: int, running: bool) 
     if summary.recent:
         reading = _with_recent(reading, summary.recent)
     if calibration := summary.calibration:
-        comparable = summary.recent is not None and summary.recent.estimates[0].index == calibration.measure
-        observed = calibration.observed_error if comparable else None
+        observed = _observed(calibration, summary.recent.estimates[0]) if summary.recent else None
         reading = replace(
             reading, slope=calibration.slope, intercept=calibration.intercept, observed_error=observed
         )
     return reading
+
+
+def _observed(calibration: Calibration, worst: Estimate) -> float | None:
+    """The same metric as the estimate, so that the two can be compared."""
+    if worst.index == calibration.measure:
+        return calibration.observed_error
+    return next(
+        (worst.metric.value(each.value) for each in calibration.metrics if each.index == worst.index), None
+    )
 
 
 def _coded(episode: Episode, today: int) -> CodedEpisode:
