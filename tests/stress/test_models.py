@@ -176,12 +176,13 @@ def test_the_masks_of_a_volume_move_with_it(tmp_path):
 def test_a_video_at_another_frame_rate_or_size_is_found_though_no_verifier_can_know(tmp_path):
     made, rng = walks.walks(70), np.random.default_rng(0)
     clips = np.array([walks.video(pose, rng)[:, ::2] for pose in made.poses])
-    # The distance between the figure's centres in two frames, half a second apart.
+    # The slope of the figure's centre over the first 24 frames.
     graph(
         tmp_path,
         "(uint8[N, 30, 12, 48] x) => (float[N, 1] speed)",
         "grey = Cast<to = 1>(x) above = Sub(grey, room) figure = Relu(above) "
-        "across = ReduceMean<axes = [2], keepdims = 0>(figure) mass = ReduceMean<axes = [2], keepdims = 0>(across) "
+        "across = ReduceMean<axes = [2], keepdims = 0>(figure) "
+        "mass = ReduceMean<axes = [2], keepdims = 0>(across) "
         "moment = MatMul(across, places) centre = Div(moment, mass) speed = MatMul(centre, slope)",
         room=np.float32(110),
         places=np.linspace(-2.2, 2.2, 48, dtype=np.float32) / 48,
