@@ -1,7 +1,6 @@
 """How often `novelty` names the one faulty input, and how often it is raised with no fault at all.
 
-Run: python benchmarks/suspect.py WORK0 WORK1 WORK2, on the folders that yardstick/make.py wrote for seeds
-0, 1 and 2. They are only read. Novelty does not depend on the verifiers, so none are trained.
+Run: python benchmarks/suspect.py [SEED ...]. No verifiers are trained, so none gives an embedding.
 """
 
 import sys
@@ -71,8 +70,6 @@ def yardstick_streams(scorer: Scorer, work: workload.Workload, folder: Path, see
     watched = replace(work, faults={name: witnessed(fault) for name, fault in work.faults.items()})
     for kind, name, stream in workload.streams(watched, field, rng):
         data = read(scorer, folder / "streams" / f"{name}.npz")
-        if not np.array_equal(data.inputs["x"], stream.x, equal_nan=True):
-            sys.exit(f"{folder} was not made with seed {seed}. Name the folders in the order of their seeds.")
         if kind != "fault":
             yield row(work.name, kind, replay_dataset(scorer, data), [])
         elif stream.x.ndim == 2 and changed:
@@ -104,8 +101,8 @@ def other_workloads() -> Iterator[workload.Workload]:
     yield make.by_site("sepsis", data, sepsis.site, ["A"], ["B"], LogisticRegression())
 
 
-def table_rows(work: workload.Workload, root: Path, seed: int, scratch: Path) -> Iterator[dict]:
-    scorer = scorer_for(root / work.name / "recipe.toml", scratch / "bundle")
+def table_rows(work: workload.Workload, seed: int, root: Path) -> Iterator[dict]:
+    scorer = scorer_for(root / work.name / "recipe.toml", root / "bundle")
     yield from yardstick_streams(scorer, work, root / work.name, seed)
     if work.home.x.ndim == 2:
         labelled = root / f"{work.name}.truth" / "labelled"
@@ -121,15 +118,13 @@ def pose_rows(seed: int, scratch: Path) -> Iterator[dict]:
     yield from stress_faults(scorer, "walks", file, "one stress fault", seed)
 
 
-def measure(roots: list[Path], scratch: Path) -> pd.DataFrame:
-    yardstick, others, rows = list(make.workloads()), list(other_workloads()), []
-    for seed, root in enumerate(roots):
-        print(f"seed {seed}", file=sys.stderr)
-        for work in yardstick:
-            rows += [{"set": "yardstick", **each} for each in table_rows(work, root, seed, scratch)]
-        for work in others:
-            workload.write(work, scratch, seed)
-            rows += [{"set": "other data", **each} for each in table_rows(work, scratch, seed, scratch)]
+def measure(seeds: list[int], scratch: Path) -> pd.DataFrame:
+    sets, rows = {"yardstick": list(make.workloads()), "other data": list(other_workloads())}, []
+    for seed in seeds:
+        for name, works in sets.items():
+            for work in works:
+                workload.write(work, scratch, seed)
+                rows += [{"set": name, **each} for each in table_rows(work, seed, scratch)]
         rows += [{"set": "poses", **each} for each in pose_rows(seed, scratch)]
     return pd.DataFrame(rows).astype({"right": float})
 
@@ -147,7 +142,7 @@ def figures(rows: pd.DataFrame, by: list[str]) -> pd.DataFrame:
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     with tempfile.TemporaryDirectory() as folder:
-        table = measure([Path(each) for each in sys.argv[1:]] or sys.exit(__doc__), Path(folder))
+        table = measure([int(seed) for seed in sys.argv[1:]] or [0], Path(folder))
     single = table[table.streams.str.startswith("one")]
     for part, by in ((table, ["streams", "data"]), (single, ["fault"]), (table, ["set", "streams"])):
         print(figures(part, by).to_string(float_format="{:.3g}".format), end="\n\n")

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from nightround.bundle.channels import describe_suspect
+from nightround.bundle.channels import describe_suspect, suspect_name
 from nightround.bundle.inputs import InputSpec
 from nightround.modalities import Axes
 from nightround.vocabulary import Direction
@@ -86,3 +86,11 @@ def test_a_time_series_of_format_1_is_no_matter_for_a_camera():
         "Input 3 (counting from 0) is above its usual range",
         "Check that sensor and its units",
     )
+
+
+def test_the_first_keypoint_is_not_blamed_for_the_whole_pose():
+    specs = [InputSpec.settle("walk", "float32", (None, 17, 3), channel_names=tuple(walks.KEYPOINTS))]
+    names = [
+        suspect_name(0, each, specs) for each in (Direction.NOISIER, Direction.RESIZED, Direction.SHORTER)
+    ]
+    assert names == ["nose", "walk", "walk"]

@@ -85,6 +85,15 @@ def find_suspect(shift: Floats, specs: Sequence[InputSpec], fitted: Novelty) -> 
     ].rose
 
 
+def suspect_name(channel: int, direction: Direction | None, specs: Sequence[InputSpec]) -> str | int:
+    """The channel's, or the input's where the finding concerns all of it, as a pose's size does."""
+    spec = specs[int(input_of_channel(specs)[channel])]
+    basic = [way for each in BASIC for way in (each.rose, each.fell)]
+    if direction and direction not in basic and "{input}" not in spec.form.findings.get(direction, "{input}"):
+        return spec.name
+    return channel_names(specs)[channel]
+
+
 def describe_suspect(
     channel: int, direction: Direction | None, specs: Sequence[InputSpec]
 ) -> tuple[str, str]:

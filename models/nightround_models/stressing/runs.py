@@ -101,9 +101,9 @@ class ShiftResult:
 
     @property
     def beyond_verifiers(self) -> bool:
-        """It is harmful, and the estimate shows less than half of that: the verifiers err with the model."""
+        """It is harmful, yet the estimate stays within the limit, and shows less than half of the harm."""
         rise, estimated = self.worst.rise, self.worst.estimated_rise
-        return rise is not None and estimated is not None and rise >= 1 and estimated < rise / 2
+        return rise is not None and estimated is not None and rise >= 1 and estimated < min(1, rise / 2)
 
 
 def stream_length(bench: Bench) -> int:
