@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
+from nightround.report.code import CodedTotals
 from nightround.vocabulary import Level
 from nightround_fleet.dates import in_words
 from nightround_fleet.intervals import VisitInterval
@@ -13,6 +14,7 @@ from nightround_fleet.register import Register, plain
 MOST_BLIND_DAYS = 14  # between two visits; a device left on over the holidays sees nobody either
 MOST_DROPPED_SHARE = 0.25
 FEWEST_DROPPED = 11
+_NOTHING = CodedTotals()
 
 
 class FlagKind(StrEnum):
@@ -99,9 +101,11 @@ def _breaks(interval: VisitInterval, previous: Entry, register: Register) -> Ite
 def _is_unmonitored(interval: VisitInterval) -> bool:
     if interval.is_replaced or interval.went_back:
         return False  # these have flags of their own
-    dropped = interval.dropped
+    # A large total moves by a whole step of its scale at a time, however little was added to it.
+    totals = (interval.since and interval.since.reading.totals) or _NOTHING
+    dropped, blind_days = interval.dropped - totals.dropped / 8, interval.blind_days - totals.blind_days / 16
     is_dropping = dropped >= FEWEST_DROPPED and dropped > MOST_DROPPED_SHARE * (dropped + interval.sessions)
-    return is_dropping or interval.is_idle or interval.blind_days > MOST_BLIND_DAYS
+    return is_dropping or interval.is_idle or blind_days > MOST_BLIND_DAYS
 
 
 def _ends(run: Sequence[VisitInterval], word: str) -> str:

@@ -16,6 +16,7 @@ UNSEALED_SESSIONS = 11  # a power cut takes the filling pool out of the count
 FEWEST_SESSIONS_FOR_A_MEAN = 11
 IDLE_AFTER_DAYS = 14  # a clinic that works one day a week may see nobody between two close visits
 _ROUNDING = 0.002
+_STEPS_IN_A_SUM = 32  # a sum is rounded to one part in this, at worst
 _NOTHING = CodedTotals()
 
 
@@ -135,14 +136,17 @@ class VisitInterval:
 
     @property
     def mean_rise(self) -> float | None:
-        """Of the bundle's first metric, in tolerances. Version 1 has only its last sessions' estimate."""
-        reading = self.entry.reading
-        if self.sessions < FEWEST_SESSIONS_FOR_A_MEAN or self.went_back or self.is_replaced:
+        """Of the bundle's first metric, in tolerances.
+
+        The last sessions' estimate stands in where there is no sum, or its rounding would swamp the mean.
+        """
+        reading, sessions, (old, new) = self.entry.reading, self.sessions, self._totals
+        if sessions < FEWEST_SESSIONS_FOR_A_MEAN or self.went_back or self.is_replaced:
             return None
-        if not (reading.totals and (self._base or reading).totals):
-            return None if reading.measure else reading.rise
-        old, new = self._totals
-        return (new.rise_sum - old.rise_sum) / self.sessions
+        is_fine = abs(old.rise_sum) / _STEPS_IN_A_SUM < sessions / 2  # to half a tolerance
+        if reading.totals and (self._base or reading).totals and is_fine:
+            return (new.rise_sum - old.rise_sum) / sessions
+        return None if reading.measure else reading.rise
 
     def share_in(self, period: Period) -> float:
         """A visit's own day belongs to the interval that it ends."""

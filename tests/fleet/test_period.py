@@ -41,6 +41,12 @@ def test_two_codes_give_the_sessions_mean_and_blind_time_between_them(office):
     }
 
 
+@pytest.mark.parametrize(("more", "flags"), [(3, 0), (300, 1)])
+def test_the_rounding_of_a_large_total_is_no_finding(office, more, flags):
+    enter(office, code(9000, 400, dropped=1086), code(9100, 490, dropped=1086 + more))
+    assert len(report(office)["other_findings"]) == flags
+
+
 def test_a_period_takes_its_share_of_a_later_visit_but_not_its_status(office):
     later = code(1000, 120, [EPISODE._replace(first_session=950, days_ago=5)], base=EVENTFUL)
     enter(office, code(100, 30), later)
