@@ -78,6 +78,8 @@ def test_records_settle_what_the_shape_leaves_open(records, modality):
 def test_the_recipe_overrules_the_guess():
     spec = InputSpec.settle("x", "float32", (32, 32), modality="signal", channel_axis=1)
     assert spec.form.axes == Axes(1, time=0)
+    bands = InputSpec.settle("x", "float32", (100, 32, 32), modality="image", channel_axis=0)
+    assert bands.form.axes == Axes(0, space=(1, 2))
 
 
 def test_a_time_series_of_format_1_is_no_matter_for_a_camera():

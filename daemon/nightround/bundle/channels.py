@@ -116,7 +116,7 @@ def _band_starts(spec: InputSpec) -> Ints:
 def _measure_basics(block: Array, spec: InputSpec, found: Floats) -> None:
     channels, starts = _channel_count(spec), _band_starts(spec)
     if channels > 1 and spec.channel_axis:
-        block = np.moveaxis(block, spec.channel_axis + 1, 1)
+        block = np.ascontiguousarray(np.moveaxis(block, spec.channel_axis + 1, 1))  # sums thrice as fast
     values = block.reshape(len(block), channels, -1)
     if values.shape[2] == 1 and len(starts) == channels and None not in spec.shape:
         found[:, LEVEL] = level = values[:, :, 0]

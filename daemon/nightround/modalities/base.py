@@ -112,9 +112,12 @@ def longest_first(shape: Shape) -> list[int]:
     return sorted(axes, key=lambda axis: (-(shape[axis] or math.inf), -axis))
 
 
-def split_colours(shape: Shape, extent: int) -> tuple[int | None, list[int]] | None:
+def split_colours(shape: Shape, extent: int, channel_axis: int | None) -> tuple[int | None, list[int]] | None:
     """The axis of colours, if any, and in their order the `extent` others. None if that does not add up."""
     axes = longest_first(shape)
-    if len(axes) not in (extent, extent + 1):
-        return None
-    return (axes[extent] if len(axes) > extent else None), sorted(axes[:extent])
+    if len(axes) != extent + 1:
+        return (None, sorted(axes)) if len(axes) == extent else None
+    colours = axes[-1]
+    if channel_axis is not None and channel_axis in axes and (shape[colours] or 0) > MOST_COLOURS:
+        colours = channel_axis  # a spectral camera may have more bands than rows
+    return colours, sorted(set(axes) - {colours})

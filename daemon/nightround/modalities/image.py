@@ -41,7 +41,7 @@ class Image(Modality):
 
     @staticmethod
     def find_axes(shape: Shape, channel_axis: int | None) -> Axes | None:
-        if not (split := split_colours(shape, 2)):
+        if not (split := split_colours(shape, 2, channel_axis)):
             return None
         colours, space = split
         return Axes(channel=colours, space=tuple(space))

@@ -30,7 +30,7 @@ class Video(Image):
 
     @staticmethod
     def find_axes(shape: Shape, channel_axis: int | None) -> Axes | None:
-        if not (split := split_colours(shape, 3)):
+        if not (split := split_colours(shape, 3, channel_axis)):
             return None
         colours, extent = split
         time = shape.index(None) if None in shape else extent[0]

@@ -14,7 +14,7 @@ class Volume(Image):
 
     @staticmethod
     def find_axes(shape: Shape, channel_axis: int | None) -> Axes | None:
-        if not (split := split_colours(shape, 3)):
+        if not (split := split_colours(shape, 3, channel_axis)):
             return None
         contrasts, space = split
         return Axes(channel=contrasts, space=tuple(space))
