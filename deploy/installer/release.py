@@ -11,7 +11,9 @@ from .kit import Kit
 
 NICENESS = 10  # the clinical application may be at work
 NOT_KEPT = ("wheels/", "install.sh")
-NEVER_IMPORTED = r"/(tests|f2py|onnxruntime/(quantization|tools|transformers))/"  # so not worth compiling
+NEVER_IMPORTED = (  # by the daemon, and so not worth compiling
+    r"/(tests|f2py|cffi|pycparser|nightround_(models|fleet)|onnxruntime/(quantization|tools|transformers))/"
+)
 
 
 def unpack(kit: Kit) -> Path:

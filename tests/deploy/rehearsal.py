@@ -26,6 +26,7 @@ LOG = "/var/log/nightround-installs.log"
 MOST_MEGABYTES = 185
 # What the installer calls, beside systemd's programs and Python.
 TOOLS = "sh cat chmod cp dirname env find id mktemp rm rmdir sed sha256sum shred sort uniq"
+OLDER_SYSTEMCTL = '#!/bin/sh\n[ "$1" = --version ] && echo systemd 239 || exec /usr/bin/systemctl "$@"\n'
 
 
 class Rehearsal:
@@ -116,13 +117,16 @@ class Rehearsal:
         self.sent = 0
 
     def first_install(self):
-        """A first install pins the key. The device's tools are BusyBox's"""
+        """A first install pins the key. The device's tools are BusyBox's, and its systemd says that it is 239"""
         assert "Put sudo" in self.run(f"sh '/{STICK}/first/install.sh' --device 1042", "tech", status=1)
         assert "The kit is whole" in self.run(f"sh '/{STICK}/first/install.sh' --check", "tech")
         assert "maker's number" in self.type("sudo sh install.sh", status=1, kit="first")
         # sudo's path starts with /usr/local.
         self.run(f"for tool in {TOOLS}; do ln -s /usr/bin/busybox /usr/local/sbin/$tool; done")
+        (older := self.device.root / "usr/local/sbin/systemctl").write_text(OLDER_SYSTEMCTL)
+        older.chmod(0o755)
         assert "Nightround is installed" in self.install("first")
+        assert self.run("systemctl is-enabled systemd-hibernate", status=1) == "masked"
         self.run("/usr/bin/rm /usr/local/sbin/*")
         assert "pinned now" in self.run(f"cat {LOG}")
         assert self.run("systemctl show --property=MemoryMax --value nightround") == str(1025 << 20)
