@@ -11,7 +11,7 @@ from nightround.stats.arrays import Array, Floats, Ints
 Inputs: TypeAlias = Mapping[str, Array]
 """Named arrays, a record per row. Where records differ in length, an object array holds one array each."""
 
-BLOCK_BYTES = 4 << 20  # a network's activations are many times its input
+BLOCK_VALUES = 1 << 18  # a network's activations are many times its input
 BLOCK_RECORDS = 4096
 
 
@@ -67,5 +67,5 @@ def map_blocks_to_many(function: Callable[[dict[str, Array]], list[Floats]], inp
 
 
 def _records_per_block(inputs: Inputs, row: int) -> int:
-    record_bytes = sum(column[row].nbytes for column in inputs.values())
-    return min(max(1, BLOCK_BYTES // max(1, record_bytes)), BLOCK_RECORDS)
+    values = sum(column[row].size for column in inputs.values())
+    return min(max(1, BLOCK_VALUES // max(1, values)), BLOCK_RECORDS)
