@@ -1,6 +1,6 @@
 """What `build` learns from the maker's data, as stored in the bundle."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from nightround.bundle.answer_shares import AnswerShares
 from nightround.bundle.outcome_baseline import OutcomeBaseline
@@ -35,6 +35,8 @@ class Scales:
     mismatch_margins: Floats
     sudo: SudoScale | None
     answer_shares: AnswerShares | None = None
+    calibrations: list[Floats] = field(default_factory=list)
+    """Of the verifiers' consensus. A bundle of format 1 has none, and so no `metric_fields`."""
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,11 @@ def cohort_fields(scores: Scores, baseline: Baseline) -> dict[str, PoolField]:
 
 def everyones_fields(scores: Scores) -> dict[str, PoolField]:
     """A subgroup goes without these: each would be one more view of its patients."""
-    return {
+    meaning = (
+        "For the other metrics: the expected confusion matrix, and the scores' mean and spread by class."
+    )
+    metric_fields = {"metric_fields": PoolField(scores.metric_fields, meaning)}
+    return (metric_fields if scores.metric_fields.shape[1] else {}) | {
         "divergence": PoolField(scores.divergence, "How far the verifiers were from the certified model."),
         "disagreement": PoolField(
             scores.disagreement, "The sessions that the verifiers would have decided differently."

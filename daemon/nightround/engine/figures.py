@@ -32,6 +32,13 @@ class Estimate(Part):
         """How much worse than the reference it is, in tolerances."""
         return (self.value - self.reference) / (self.limit - self.reference)
 
+    @property
+    def past_limit(self) -> bool:
+        """A few positive cases make a sensitivity swing widely, so its interval must also show a loss."""
+        best = self.high if self.metric.higher_is_better else self.low
+        is_worse = (best - self.reference) / (self.limit - self.reference) > 0
+        return self.rise > 1 and (self.metric.counts_everyone or is_worse)
+
     def as_shortfall(self) -> "Estimate":
         """With higher as worse in every figure: missed positives in place of sensitivity."""
         turned = {name: self.metric.value(getattr(self, name)) for name in ("reference", "limit", "value")}

@@ -1,5 +1,6 @@
 """What a tolerance of the risk file applies to. Importing this loads no numpy, so `status` starts quickly."""
 
+from nightround.metrics.auroc import AreaUnderROC
 from nightround.metrics.base import Cases, Metric, calls_positives
 from nightround.metrics.dice import Dice
 from nightround.metrics.error import Error
@@ -10,7 +11,14 @@ from nightround.metrics.specificity import Specificity
 from nightround.registry import Registry
 
 METRICS: Registry[Metric] = Registry(
-    "metric", Error, Sensitivity, Specificity, PositivePredictiveValue, NegativePredictiveValue, Dice
+    "metric",
+    Error,
+    Sensitivity,
+    Specificity,
+    PositivePredictiveValue,
+    NegativePredictiveValue,
+    AreaUnderROC,
+    Dice,
 )
 
 __all__ = ["METRICS", "Cases", "Error", "Metric", "calls_positives"]

@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, ClassVar
 
 if TYPE_CHECKING:
     from nightround.stats.arrays import Floats
     from nightround.tasks import Task
 
+Fitted = tuple[float, ...]
+
 
 @dataclass(frozen=True)
 class Cases:
-    """One output, or one of its labels, with a value for each record.
+    """One output, or one of its labels, with a value for each record. Values and masks have only a `loss`.
 
-    With known outcomes, `loss` and `positive` are facts, and without they are expectations. One formula thus
-    gives both the observed and the estimated metric, and all metrics share one confusion matrix.
+    With known outcomes these are facts, and without they are expectations. One formula thus gives both the
+    observed and the estimated metric.
     """
 
     loss: Floats
@@ -26,28 +29,21 @@ class Cases:
     """The chance that the record is positive."""
     score: Floats
     """The model's probability of that."""
+    mistakes: Floats
+    """The chance of a wrong answer that goes with `positive`. `loss` may know better, on average."""
 
     @classmethod
     def of_loss(cls, loss: Floats) -> Cases:
-        """Where nothing is positive or negative."""
         nothing = loss * 0
-        return cls(loss, nothing, nothing, nothing)
+        return cls(loss, nothing, nothing, nothing, loss)
 
     def opposite(self) -> Cases:
         """Of two classes, with the other as the positive one."""
-        return Cases(self.loss, 1 - self.called, 1 - self.positive, 1 - self.score)
+        return replace(self, called=1 - self.called, positive=1 - self.positive, score=1 - self.score)
 
     @property
     def everyone(self) -> Floats:
         return self.loss * 0 + 1
-
-    @property
-    def false_negative(self) -> Floats:
-        return self.positive * (1 - self.called)
-
-    @property
-    def false_positive(self) -> Floats:
-        return (1 - self.positive) * self.called
 
 
 def calls_positives(task: Task) -> bool:
@@ -58,7 +54,8 @@ def calls_positives(task: Task) -> bool:
 class Metric(ABC):
     """A metric is carried as its *shortfall*: a ratio of two sums over sessions, in which higher is worse.
 
-    The sums add up over pools, so that nothing of a single session has to be kept.
+    The sums add up over pools, so that nothing of a single session has to be kept. The shortfall is in the
+    unit of the task's loss. A new metric needs only its words and `ratio`.
     """
 
     name: ClassVar[str]
@@ -71,6 +68,12 @@ class Metric(ABC):
     higher_is_better: ClassVar[bool] = True
     counts_everyone: ClassVar[bool] = False
     """Whether every session is at risk, so that the metric is a plain mean."""
+    always_watched: ClassVar[bool] = False
+    """Whether every output has it, even if the recipe gives no tolerance."""
+    field_names: ClassVar[tuple[str, ...]] = ()
+    """Of further sums, for `pooled`. Metrics of the same cases share those that have the same name."""
+    ratio_is_exact: ClassVar[bool] = True
+    """False where `ratio` only approximates the metric near the reference."""
 
     @classmethod
     def suits(cls, task: Task) -> bool:
@@ -82,12 +85,23 @@ class Metric(ABC):
         """Per record, its part in the shortfall's numerator (risk) and denominator (at risk)."""
 
     @classmethod
-    def pooled(cls, sums: Floats) -> tuple[Floats, Floats]:
-        """The numerator and the denominator, from sums of the metric's terms along the first axis."""
-        return sums[0], sums[1]
+    def fit(cls, reference: Cases, weights: Floats) -> Fitted:
+        """What the bundle must remember for `terms` and `pooled`."""
+        return ()
+
+    @classmethod
+    def terms(cls, cases: Cases, fitted: Fitted) -> list[Floats]:
+        """Per record: the two of `ratio`, and then one for each of `field_names`."""
+        return list(cls.ratio(cases))
+
+    @classmethod
+    def pooled(cls, means: Mapping[str, float], fitted: Fitted) -> float:
+        """The shortfall, from each field's mean over some sessions. NaN if none was at risk."""
+        raise NotImplementedError
 
     @classmethod
     def shortfall(cls, cases: Cases, weights: Floats) -> float:
+        """Exactly, from the records themselves."""
         risk, at_risk = cls.ratio(cases)
         return float(weights @ risk) / max(float(weights @ at_risk), 1e-12)
 

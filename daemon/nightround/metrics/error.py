@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 
 class Error(Metric):
-    """The mean of the task's loss: the share of wrong answers, or the absolute error. Every output has it."""
+    """The mean of the task's loss: the share of wrong answers, or the absolute error."""
 
     name = "error"
     label = "error"
@@ -18,6 +18,7 @@ class Error(Metric):
     harm = "is probably wrong more often"
     higher_is_better = False
     counts_everyone = True
+    always_watched = True
 
     @classmethod
     def suits(cls, task: Task) -> bool:

@@ -1,14 +1,9 @@
-from __future__ import annotations
+from typing import Any
 
-from typing import TYPE_CHECKING
-
-from nightround.metrics.base import Cases, Metric
-
-if TYPE_CHECKING:
-    from nightround.stats.arrays import Floats
+from nightround.metrics.confusion import Confusion, ConfusionMetric
 
 
-class NegativePredictiveValue(Metric):
+class NegativePredictiveValue(ConfusionMetric):
     """TN / (TN + FN): the share of negative answers that are right."""
 
     name = "npv"
@@ -17,5 +12,5 @@ class NegativePredictiveValue(Metric):
     harm = "is probably wrong in more of its negative answers"
 
     @classmethod
-    def ratio(cls, cases: Cases) -> tuple[Floats, Floats]:
-        return cases.false_negative, 1 - cases.called
+    def from_matrix(cls, matrix: Confusion) -> tuple[Any, Any]:
+        return matrix.false_negative, 1 - matrix.called

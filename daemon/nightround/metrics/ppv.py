@@ -1,14 +1,9 @@
-from __future__ import annotations
+from typing import Any
 
-from typing import TYPE_CHECKING
-
-from nightround.metrics.base import Cases, Metric
-
-if TYPE_CHECKING:
-    from nightround.stats.arrays import Floats
+from nightround.metrics.confusion import Confusion, ConfusionMetric
 
 
-class PositivePredictiveValue(Metric):
+class PositivePredictiveValue(ConfusionMetric):
     """TP / (TP + FP): the share of positive answers that are right. Also called precision."""
 
     name = "ppv"
@@ -17,5 +12,5 @@ class PositivePredictiveValue(Metric):
     harm = "is probably wrong in more of its positive answers"
 
     @classmethod
-    def ratio(cls, cases: Cases) -> tuple[Floats, Floats]:
-        return cases.false_positive, cases.called
+    def from_matrix(cls, matrix: Confusion) -> tuple[Any, Any]:
+        return matrix.false_positive, matrix.called

@@ -1,14 +1,9 @@
-from __future__ import annotations
+from typing import Any
 
-from typing import TYPE_CHECKING
-
-from nightround.metrics.base import Cases, Metric
-
-if TYPE_CHECKING:
-    from nightround.stats.arrays import Floats
+from nightround.metrics.confusion import Confusion, ConfusionMetric
 
 
-class Sensitivity(Metric):
+class Sensitivity(ConfusionMetric):
     """TP / (TP + FN): the share of positive cases that the model finds. Also called recall."""
 
     name = "sensitivity"
@@ -17,5 +12,5 @@ class Sensitivity(Metric):
     harm = "probably misses more true cases"
 
     @classmethod
-    def ratio(cls, cases: Cases) -> tuple[Floats, Floats]:
-        return cases.false_negative, cases.positive
+    def from_matrix(cls, matrix: Confusion) -> tuple[Any, Any]:
+        return matrix.false_negative, matrix.positive

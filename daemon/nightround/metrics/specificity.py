@@ -1,14 +1,9 @@
-from __future__ import annotations
+from typing import Any
 
-from typing import TYPE_CHECKING
-
-from nightround.metrics.base import Cases, Metric
-
-if TYPE_CHECKING:
-    from nightround.stats.arrays import Floats
+from nightround.metrics.confusion import Confusion, ConfusionMetric
 
 
-class Specificity(Metric):
+class Specificity(ConfusionMetric):
     """TN / (TN + FP): the share of negative cases that the model clears."""
 
     name = "specificity"
@@ -17,5 +12,5 @@ class Specificity(Metric):
     harm = "probably gives more false positives"
 
     @classmethod
-    def ratio(cls, cases: Cases) -> tuple[Floats, Floats]:
-        return cases.false_positive, 1 - cases.positive
+    def from_matrix(cls, matrix: Confusion) -> tuple[Any, Any]:
+        return matrix.false_positive, 1 - matrix.positive

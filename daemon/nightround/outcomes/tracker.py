@@ -111,9 +111,11 @@ class OutcomeTracker:
         counted = min(tally.sessions, RECENT_SESSIONS) if recent else tally.sessions
         metrics = []
         for (index, spec), terms in zip(self._metrics.items(), means, strict=False):  # format 1 has none
-            risk, at_risk = spec.metric.pooled(np.array(terms))
-            if at_risk * counted >= 0.5:  # else no such case has come yet
-                value = spec.metric.value(min(max(float(risk / at_risk), 0), self._task.max_loss))
+            risk, at_risk, *fields = terms
+            named = dict(zip(spec.metric.field_names, fields, strict=True))
+            shortfall = spec.metric.pooled(named, spec.fitted) if named else risk / max(at_risk, 1e-12)
+            if at_risk * counted >= 0.5 and not math.isnan(shortfall):  # else no such case has come yet
+                value = spec.metric.value(min(max(shortfall, 0), self._task.max_loss))
                 label = spec.label_in(self._output)
                 metrics.append(ObservedMetric(index=index, kind=spec.kind, label=label, value=value))
         return Observed(

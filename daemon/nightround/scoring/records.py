@@ -9,7 +9,7 @@ from nightround.bundle.flatten import flatten
 from nightround.bundle.manifest import Manifest
 from nightround.bundle.records import Inputs
 from nightround.bundle.statistics import Scales, SudoScale
-from nightround.scoring.cases import expected_cases
+from nightround.scoring.cases import Expectation
 from nightround.stats.arrays import Floats
 from nightround.stats.novelty import CHANNEL_STAT_LIMIT
 from nightround.stats.scores import Scores
@@ -38,19 +38,29 @@ def sudo_values(inputs: Inputs, answers: Answers, manifest: Manifest) -> Floats:
 def score_records(findings: Findings, manifest: Manifest, scales: Scales) -> Scores:
     answers, reported = findings.answers, findings.reported
     tasks = [output.task for output in manifest.outputs]
-    risks, divergence, disagreement, mismatch = {}, [], [], []
+    expected, divergence, disagreement, mismatch = {}, [], [], []
     for index, (output, model) in enumerate(zip(manifest.outputs, scales.error_models, strict=True)):
         task, told, verifiers = tasks[index], reported[index], answers.verifiers[index]
-        belief, residual = verifiers.mean(axis=0), model.features.residual_at(findings.channel_stats)
         loss = model.expected_loss(task, told, verifiers, findings.novelty, findings.channel_stats)
-        for place, spec in enumerate(manifest.metrics):
-            if spec.output == output.name:
-                cases = expected_cases(task, told, belief, residual, loss, spec.part_in(output))
-                risks[place] = spec.metric.ratio(cases)
+        calibration = scales.calibrations[index] if scales.calibrations else np.empty(0)
+        expected[output.name] = Expectation(
+            task, model, calibration, told, verifiers, findings.channel_stats, loss
+        )
         divergence.append(np.minimum(task.distance(told, verifiers).mean(axis=0), model.ceiling))
-        disagreement.append(task.disagree(told, belief))
+        disagreement.append(task.disagree(told, verifiers.mean(axis=0)))
         mismatch.append(~(task.deviation(told, answers.certified[index]) <= scales.mismatch_margins[index]))
 
+    terms = [
+        spec.terms(
+            expected[spec.output].cases(spec.part_in(manifest.outputs[manifest.output_index(spec.output)]))
+        )
+        for spec in manifest.metrics
+    ]
+    fields = {
+        key: values
+        for spec, (_, _, *own) in zip(manifest.metrics, terms, strict=True)
+        for key, values in zip(spec.field_keys, own, strict=True)
+    }
     sudo: Floats = np.zeros((len(findings.novelty), 3, 0))
     if manifest.sudo and scales.sudo and findings.features is not None:
         sudo = _sudo(scales.sudo, findings.features, reported[manifest.output_index(manifest.sudo.output)])
@@ -58,8 +68,8 @@ def score_records(findings: Findings, manifest: Manifest, scales: Scales) -> Sco
         answers.verifier_embedding
     )
     return Scores(
-        risk=np.column_stack([risks[place][0] for place in sorted(risks)]),
-        at_risk=np.column_stack([risks[place][1] for place in sorted(risks)]),
+        risk=np.column_stack([each[0] for each in terms]),
+        at_risk=np.column_stack([each[1] for each in terms]),
         divergence=np.column_stack(divergence),
         disagreement=np.column_stack(disagreement).astype(float),
         unfamiliar=unfamiliar.astype(float),
@@ -68,6 +78,7 @@ def score_records(findings: Findings, manifest: Manifest, scales: Scales) -> Sco
             -CHANNEL_STAT_LIMIT, CHANNEL_STAT_LIMIT
         ),
         sudo=sudo,
+        metric_fields=np.column_stack([*fields.values()]) if fields and scales.calibrations else np.empty(0),
         answers=scales.answer_shares.given(tasks, reported) if scales.answer_shares else np.empty(0),
     )
 

@@ -1,10 +1,9 @@
 """What the reference looks like, and hence the limit that each alarm tests against."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from nightround.stats.alarms import evidence
 from nightround.stats.arrays import Floats
 from nightround.stats.scores import Scores
 from nightround.stats.variation import Variation
@@ -40,17 +39,5 @@ class Baseline:
     channel_scale: Floats
     channel_design_effect: float
     variation: Variation
-
-    def harm_evidence(self, scores: Scores) -> Floats:
-        """A rate is a ratio of sums, so the test is of the risk in excess of what the limit allows."""
-        excess = scores.risk - self.harm_above * scores.at_risk
-        return evidence(excess, self.harm_floor, self.harm_allowance) / self.harm_design_effect[:, np.newaxis]
-
-    def harm_return(self, summed: Floats, risk: Floats, at_risk: Floats) -> Floats:
-        """A pool's log returns (..., measures, stakes), from its summed evidence and its means.
-
-        One bold bet on the pool's mean takes the place of the smallest stake. It finds small rises as fast,
-        and is fair however the sessions of a pool are correlated, so it pays no design effect.
-        """
-        whole = evidence(risk - self.harm_above * at_risk, self.harm_floor, self.harm_allowance)
-        return np.concatenate([whole[..., -1:], summed[..., 1:]], axis=-1)
+    metric_fields: Floats = field(default_factory=lambda: np.empty(0))
+    """Their means."""

@@ -27,11 +27,11 @@ class Scores:
     """(3, ranges): weight, discrepancy and squared discrepancy in each range of probability."""
     answers: Floats = field(default_factory=lambda: np.empty(0))
     """Whether the model gave each of the answers that `predictions` counts."""
-    metric_terms: Floats = field(default_factory=lambda: np.empty(0))
+    metric_fields: Floats = field(default_factory=lambda: np.empty(0))
     """What any metric adds up beyond `risk` and `at_risk`, side by side."""
 
     def __post_init__(self) -> None:
-        for name in ("answers", "metric_terms"):  # a bundle of format 1 has neither
+        for name in ("answers", "metric_fields"):  # a bundle of format 1 has neither
             if getattr(self, name).ndim == 1:
                 object.__setattr__(self, name, np.empty((len(self), 0)))
 

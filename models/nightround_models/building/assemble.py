@@ -44,7 +44,7 @@ def build_bundle(recipe: Recipe, out: Path) -> Built:
     fitted = fit_statistics(
         recipe,
         manifest,
-        ensemble,
+        answers,
         reference,
         familiarity,
         [each.model for each in estimators],

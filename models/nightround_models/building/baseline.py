@@ -49,5 +49,6 @@ def fit_baseline(
         channel_mean=scores.channel_stats.mean(axis=0),
         channel_scale=np.maximum(scores.channel_stats.std(axis=0), 1),
         channel_design_effect=float(design_effect(scores.channel_stats[:, LEVEL], subject).mean()),
+        metric_fields=scores.metric_fields.mean(axis=0),
         variation=Variation.fit(scores.channel_stats, subject),
     )

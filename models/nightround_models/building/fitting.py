@@ -6,7 +6,7 @@ from itertools import compress
 
 import numpy as np
 
-from nightround.bundle.ensemble import Answers, Ensemble
+from nightround.bundle.ensemble import Answers
 from nightround.bundle.manifest import Manifest
 from nightround.bundle.specs import OutputSpec
 from nightround.bundle.statistics import LabelledReference, Scales, Statistics, SudoScale
@@ -21,6 +21,7 @@ from nightround.stats.scores import Scores
 from nightround.stats.sudo import Exceedance, RowProbes
 from nightround_models.building.answer_shares import fit_answer_shares
 from nightround_models.building.baseline import fit_baseline
+from nightround_models.building.chances import fit_calibration
 from nightround_models.building.familiarity import Familiarity
 from nightround_models.building.outcome_baseline import fit_outcome_baseline
 from nightround_models.dataset import Dataset, number_in_order
@@ -42,14 +43,13 @@ class Fitted:
 def fit_statistics(
     recipe: Recipe,
     manifest: Manifest,
-    ensemble: Ensemble,
+    answers: Answers,
     reference: Dataset,
     familiarity: Familiarity,
     error_models: list[ErrorModel],
     mismatch_margins: Sequence[float],
 ) -> Fitted:
     rng = np.random.default_rng(recipe.seed)
-    answers = ensemble.ask(reference.inputs, [reference.answers[output.name] for output in manifest.outputs])
     sudo, features, labelled, notes = None, None, None, []
     if manifest.sudo:
         index = manifest.output_index(manifest.sudo.output)
@@ -71,6 +71,12 @@ def fit_statistics(
         error_models=error_models,
         mismatch_margins=np.array(mismatch_margins),
         sudo=sudo,
+        calibrations=[
+            fit_calibration(manifest, *found, reference)
+            for found in zip(
+                manifest.outputs, error_models, answers.certified, answers.verifiers, strict=True
+            )
+        ],
         answer_shares=fit_answer_shares(
             [output.task for output in manifest.outputs],
             answers.certified,
@@ -117,7 +123,9 @@ def _baselines(
     subject, group = number_in_order(reference.subject)[first_records], group[first_records]
     cohorts = [np.full(len(group), True), *(group == index for index in range(len(manifest.groups)))]
     least_risk = [
-        scales.error_models[index].floor if index < len(manifest.outputs) else 0.0
+        scales.error_models[index].floor
+        if index < len(manifest.outputs)
+        else min(scores.risk[:, index].min(), 0)
         for index in range(len(manifest.metrics))
     ]
     return [

@@ -50,7 +50,7 @@ def _further_metrics(output: OutputSpec) -> Iterator[MetricSpec]:
             raise NightroundError(
                 f"A {task.name} has one {metric.label} in all. Give `{tolerance_key(kind)}` one number."
             )
-        if metric is Error and not per_part:
+        if metric.always_watched and not per_part:
             continue
         if task.exclusive and not per_part:
             yield _unmeasured(output, kind, tolerances[0])
@@ -68,7 +68,7 @@ def _measured(spec: MetricSpec, output: OutputSpec, predictions: Floats, referen
     metric, key = spec.metric, tolerance_key(spec.kind)
     cases = _cases(spec, output, predictions, reference)
     whose = f"{metric.label} of {spec.label_in(output) or output.name!r}"
-    sessions = metric.support(cases, session_weights(reference.session))
+    sessions = metric.support(cases, weights := session_weights(reference.session))
     if not metric.counts_everyone and sessions < FEWEST_AT_RISK:
         raise NightroundError(
             f"The reference has {sessions:.0f} sessions on which the {whose} can be measured, and needs "
@@ -81,7 +81,7 @@ def _measured(spec: MetricSpec, output: OutputSpec, predictions: Floats, referen
             f"The {whose} is {shown(metric.value(shortfall))} on the reference, so it cannot get worse by "
             f"{shown(spec.tolerance)}, and could never raise `harm`. Lower `{key}`."
         )
-    return spec.model_copy(update={"reference": shortfall})
+    return spec.model_copy(update={"reference": shortfall, "fitted": metric.fit(cases, weights)})
 
 
 def _cases(spec: MetricSpec, output: OutputSpec, predictions: Floats, data: Dataset) -> Cases:
