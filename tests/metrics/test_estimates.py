@@ -1,4 +1,4 @@
-"""The risk file's metrics through a real bundle. Its model is closed, so a test can make it answer anything."""
+"""The risk file's metrics through a real bundle. Its model is closed, so it can be made to answer anything."""
 
 import numpy as np
 import pytest
@@ -64,7 +64,7 @@ def test_each_figure_holds_the_metric_that_it_names_and_all_share_one_confusion_
     found = figures(result)
     for name, true in true_values(data).items():
         assert found[name]["value"] == pytest.approx(true, abs=0.05)
-        assert found[name]["high"] - found[name]["low"] < 0.3
+        assert fault != "none" or found[name]["high"] - found[name]["low"] < 0.15
     assert result.estimated_error == found["error"]["value"]
     called, (ppv, npv) = np.mean(data["output"] > 0.5), (found[name]["value"] for name in ("ppv", "npv"))
     missed, right = (1 - called) * (1 - npv), called * ppv
@@ -111,7 +111,6 @@ def test_a_healthy_devices_few_positives_seldom_put_an_estimate_past_its_limit(b
     [
         ({"sensitivity_tolerance": 0.9}, "could never raise `harm`"),
         ({"dice_tolerance": 0.1}, "has no Dice"),
-        ({"tolerance": [0.1, 0.2]}, "one number"),
     ],
 )
 def test_a_tolerance_that_cannot_be_met_is_refused_before_training(tmp_path, monkeypatch, keys, words):

@@ -12,7 +12,8 @@ from nightround.stats.scores import Scores
 from nightround.stats.tally import Pools
 from nightround.vocabulary import Level
 
-MEMORY = 0.9  # what a pool still weighs after the next
+MEMORY = 0.97  # what a pool still weighs after the next
+DOUBT = 100  # sessions; a rise seen in this many counts half
 
 
 class HarmAlarm(Alarm):
@@ -76,7 +77,7 @@ class HarmAlarm(Alarm):
             self._recent = recent = MEMORY * self._recent + sums
             for index in inexact:
                 rise = pooled_shortfall(specs, index, recent[1:] / recent[0]) - usual[index]
-                doubted[pool, index] = rise < specs[index].tolerance / 2
+                doubted[pool, index] = rise * recent[0] / (recent[0] + DOUBT) < specs[index].tolerance / 2
         return doubted
 
     @classmethod

@@ -85,7 +85,7 @@ def _fields(cases: Cases) -> list[Floats]:
     import numpy as np
 
     probability = cases.score.astype(float).clip(1e-30, 1 - 1e-8)
-    score = np.arcsinh(np.log(probability / (1 - probability)) / 2)
+    score = np.arcsinh(np.log(probability / (1 - probability)) / 8)
     return [cases.positive, score, score**2, cases.positive * score, cases.positive * score**2]
 
 

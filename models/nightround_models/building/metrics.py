@@ -46,10 +46,6 @@ def _further_metrics(output: OutputSpec) -> Iterator[MetricSpec]:
         metric, per_part = METRICS[kind], len(tolerances) > 1
         if not metric.suits(task):
             raise NightroundError(f"A {task.name} has no {metric.label}. Remove `{tolerance_key(kind)}`.")
-        if per_part and task.exclusive and metric.counts_everyone:
-            raise NightroundError(
-                f"A {task.name} has one {metric.label} in all. Give `{tolerance_key(kind)}` one number."
-            )
         if metric.always_watched and not per_part:
             continue
         if task.exclusive and not per_part:
