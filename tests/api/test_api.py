@@ -62,6 +62,20 @@ def test_each_result_is_text_json_a_table_and_safe_html(built, tmp_path):
     assert Path(drafted).read_text().startswith("# A recipe")
 
 
+def test_a_function_may_stand_for_the_model(built, tmp_path):
+    recipe = built.folder.with_name("recipe.toml")
+    closed = build(recipe, certified=bundles.certified_output, out=tmp_path / "closed")
+    assert not list(closed.folder.glob("certified*"))
+    x = bundles.in_fahrenheit(bundles.patients(600, seed=3)[0])
+    field = {"x": x, "output": bundles.certified_output(x)}
+    result, with_the_model = replay(closed, field), replay(built, {"x": x})
+    assert result.reference_error == with_the_model.reference_error
+    assert ("harm" in result.alarms, result.suspect) == (True, "temp")
+    assert sudo(closed, field, repeats=5).profile.count.sum() == 600
+    with pytest.raises(NightroundError, match="output"):
+        replay(closed, {"x": x})
+
+
 def test_a_plot_shows_in_a_notebook_without_pyplot(built):
     assert replay(built, frame(50, seed=3), plot=True).plot()._repr_png_().startswith(b"\x89PNG")
 

@@ -6,7 +6,10 @@ from click.testing import CliRunner
 
 import nightround_models
 from nightround.cli import cli
+from nightround.scoring.scorer import Scorer
 from nightround_client.sampling import sample_records
+from nightround_models.intake import DataReader
+from nightround_models.replaying.run import replay_chunks
 from tests.support import bundles
 
 
@@ -129,3 +132,16 @@ def test_labels_with_gaps_stop_only_what_needs_them(bundle, tmp_path):
 def test_a_file_too_short_for_a_timeline_still_gets_its_plot(replay, tmp_path):
     replay({"x": bundles.patients(5)[0]}, options=["--plot", str(tmp_path / "replay.svg")])
     assert "Too few verified sessions" in (tmp_path / "replay.svg").read_text()
+
+
+def test_chunks_of_any_size_give_the_figures_of_the_whole(bundle):
+    x, y = bundles.patients(500, seed=3)
+    x[250:] = bundles.in_fahrenheit(x[250:])
+    reader, scorer = DataReader.of(bundle.manifest), Scorer(bundle)
+    data = reader.read({"x": x, "y": y, "session": np.arange(500) // 2})
+    whole = replay_chunks(scorer, [data], outcomes=True)
+    parts = replay_chunks(scorer, (data[start : start + 14] for start in range(0, 500, 14)), outcomes=True)
+    assert (parts.sessions, parts.alarms) == (250, whole.alarms)
+    assert parts.estimated_error_interval == pytest.approx(whole.estimated_error_interval)
+    assert parts.calibration["outcomes"] == whole.calibration["outcomes"] == 242
+    assert parts.calibration["slope"] == pytest.approx(whole.calibration["slope"], rel=1e-4)

@@ -8,6 +8,8 @@ from skl2onnx import to_onnx
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
 from benchmarks.sudo import exported, through_a_bundle
+from deploy.device_copy import write_device_copy
+from nightround.bundle.load import Bundle
 from nightround.cli import cli
 from tests.support import bundles
 from tests.support.bare_bundle import bare_bundle
@@ -168,3 +170,10 @@ def test_probes_may_see_an_embedding_of_the_certified_model(sudo, tmp_path):
     assert built.labelled_reference().features.shape == (400, 2)
     found = column(sudo("--json", bundle=built), "discrepancy")
     assert found[0] > 0.3 > -0.3 > found[-1]
+
+
+def test_a_kits_copy_of_the_bundle_is_refused_with_what_to_use_instead(sudo, bundle, tmp_path):
+    write_device_copy(bundle, tmp_path / "copy")
+    result = sudo(bundle=Bundle.load(tmp_path / "copy"))
+    assert result.exit_code == 1
+    assert "Use the folder that `nightround build` made" in result.stderr

@@ -26,11 +26,12 @@ def replay(
     to keep the `timeline` that the result's `plot()` draws.
     """
     picture = None if plot is None or isinstance(plot, bool) else plot_path(plot)
-    scorer = Scorer(Bundle.load(Path(bundle)))
+    scorer, file = Scorer(Bundle.load(Path(bundle))), file_of(data)
 
     def run(labelled: bool | None) -> Replayed:
         chunks = intake.DataReader.of(scorer.bundle.manifest).chunks(data, labelled)
-        return replace(replay_chunks(scorer, chunks, outcomes, timeline=bool(plot)), file=file_of(data))
+        found = replay_chunks(scorer, chunks if file else list(chunks), outcomes, timeline=bool(plot))
+        return replace(found, file=file)
 
     try:
         result = run(labelled=outcomes or None)

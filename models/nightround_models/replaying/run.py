@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from nightround.bundle.load import Bundle
 from nightround.bundle.manifest import Manifest
@@ -25,7 +26,7 @@ from nightround_models.replaying.result import Replayed
 from nightround_models.replaying.timeline import Timeline
 
 RECORDS_AT_A_TIME = 8192
-BYTES_AT_A_TIME = 64 << 20
+BYTES_AT_A_TIME = 16 << 20
 OUTPUT_VALUE_BYTES = 32  # each model gives its own, and masks have many
 BATCHES_KEPT = 32  # of sealed pools, so that memory does not grow with the data
 
@@ -36,7 +37,9 @@ def replay_chunks(
     """From a fresh state. With `outcomes`, each pool's worth of labels arrives as soon as it is complete."""
     manifest = scorer.bundle.manifest
     run, order = _Run(scorer.bundle, outcomes, timeline), SortCheck(manifest)
-    with progress.bar("Replaying", unit="sessions") as done:
+    total = sum(data.sessions for data in chunks) if isinstance(chunks, list) else None
+    # Threads only spin on matrices this small.
+    with progress.bar("Replaying", total, "sessions") as done, threadpool_limits(1, "blas"):
         for data in chunks:
             order.add(data)
             for block in run.blocks(_as_sent(data, manifest, run.sessions)):
@@ -76,15 +79,13 @@ class _Run:
 
     def blocks(self, data: Dataset) -> Iterator[Dataset]:
         """Whole sessions, as many at a time as memory, the outcomes and the timeline allow."""
-        sessions, record_bytes = (
-            data.sessions,
-            sum(np.asarray(column[0]).nbytes for column in data.inputs.values()),
-        )
+        sessions, pool = data.sessions, self._manifest.pool
+        record_bytes = sum(np.asarray(column[0]).nbytes for column in data.inputs.values())
         record_bytes += OUTPUT_VALUE_BYTES * sum(output.width for output in self._manifest.outputs)
         step = max(1, min(RECORDS_AT_A_TIME, BYTES_AT_A_TIME // record_bytes) * sessions // len(data))
-        step = step // self._manifest.pool * self._manifest.pool or step  # the engine then copies less
+        step = step // pool * pool or step  # the engine then copies less
         if self._queue:
-            step = self._manifest.pool
+            step = min(step, pool)
         elif self._timeline:
             step = min(step, self._timeline.spacing(self.sessions + sessions))
         firsts = [0, *range(step - self.sessions % step, sessions, step), sessions]
