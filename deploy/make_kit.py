@@ -1,5 +1,6 @@
 """The command that makes a kit: `python -m deploy.make_kit`, in a checkout on a connected machine."""
 
+import hashlib
 import json
 import math
 import re
@@ -20,7 +21,7 @@ from nightround.bundle.load import Bundle
 from nightround.cli import readable_errors
 from nightround.errors import NightroundError
 from nightround.report.code import MAX_DEVICE
-from nightround.signing import signature_path, write_checksums
+from nightround.signing import file_hash, list_checksums, signature_path, write_checksums
 
 TEMPLATES = CHECKOUT / "deploy" / "templates"
 OLDEST_PYTHON = 11
@@ -139,7 +140,6 @@ def complete(
         "requirements.txt": "\n".join(wheel.pin for wheel in installed),
         "constraints.txt": "\n".join(versions),
         "sbom.cdx.json": bill_of_materials(installed, manifest, target, maker),
-        **_filled_templates(asdict(label) | {"key": signer.fingerprint, "memory_mib": memory_mib(bundle)}),
     }
     shutil.copytree(CHECKOUT / "systemd", folder / "systemd")
     for name, text in texts.items():
@@ -151,6 +151,7 @@ def complete(
     litter = shutil.ignore_patterns("__pycache__", ".*", "*~")
     shutil.copytree(CHECKOUT / "deploy" / "installer", folder / "installer", ignore=litter)
     signer.copy_public(folder / kit.KEYS)
+    _fill_templates(folder, **asdict(label), key=signer.fingerprint, memory_mib=memory_mib(bundle))
     write_checksums(folder)
     for name in kit.SIGNED:
         signer.sign(folder / name)
@@ -162,13 +163,18 @@ def memory_mib(bundle: Bundle) -> int:
     return BASE_MEMORY_MIB + math.ceil(COPIES_WHILE_LOADING * size / 2**20)
 
 
-def _filled_templates(values: dict[str, object]) -> dict[str, str]:
-    return {
-        template.relative_to(TEMPLATES).as_posix(): re.sub(
-            r"@(\w+)@", lambda field: str(values[field[1]]), template.read_text(encoding="utf-8").rstrip()
-        )
-        for template in TEMPLATES.rglob("[!.]*.*")
-    }
+def _fill_templates(folder: Path, **values: object) -> None:
+    """The card holds the hash of install.sh, and that script the hash of the list of all other files."""
+
+    def fill(name: str, **more: str) -> None:
+        template = (TEMPLATES / name).read_text(encoding="utf-8")
+        text = re.sub(r"@(\w+)@", lambda field: str((values | more)[field[1]]), template)
+        (folder / name).write_text(text, encoding="utf-8", newline="\n")
+
+    for name in ("upgrade.sh", "uninstall.sh", "systemd/bundle.conf"):
+        fill(name)
+    fill("install.sh", rest=hashlib.sha256(list_checksums(folder)).hexdigest())
+    fill("card.txt", script=file_hash(folder / "install.sh")[: kit.FINGERPRINT_DIGITS])
 
 
 if __name__ == "__main__":

@@ -30,10 +30,14 @@ def file_hash(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def list_checksums(folder: Path) -> bytes:
+    names = sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
+    return "".join(f"{file_hash(folder / name)}  {name}\n" for name in names).encode()
+
+
 def write_checksums(folder: Path) -> None:
     """Signatures may be added afterwards: each is checked against the file that it signs."""
-    names = sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
-    (folder / CHECKSUMS).write_bytes("".join(f"{file_hash(folder / n)}  {n}\n" for n in names).encode())
+    (folder / CHECKSUMS).write_bytes(list_checksums(folder))
 
 
 def parse_checksums(listing: bytes) -> dict[str, str]:

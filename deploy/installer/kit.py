@@ -11,6 +11,7 @@ from . import InstallerError
 
 LABEL = "kit.json"
 KEYS = "keys"
+FINGERPRINT_DIGITS = 20
 SIGNED = (CHECKSUMS, f"bundle/{CHECKSUMS}")
 SIGNATURES = tuple(name + SIGNATURE_SUFFIX for name in SIGNED)
 
@@ -86,7 +87,7 @@ def listed_hashes(folder: Path) -> dict[str, str]:
 
 def fingerprint(folder: Path) -> str:
     """Short enough to compare over the telephone; `sha256sum SHA256SUMS` starts with it."""
-    return file_hash(folder / CHECKSUMS)[:20]
+    return file_hash(folder / CHECKSUMS)[:FINGERPRINT_DIGITS]
 
 
 def refusal(cause: str, advice: str = "Get a fresh copy from the maker.") -> InstallerError:

@@ -28,9 +28,11 @@ enter_private_copy() {
     cd "$scratch/kit"
 }
 
-# A line that is not in both listings is a file that was added, removed or changed.
+# The printed card vouches for this script, and this script for all else that could run.
 require_whole_kit() {
-    [ -s SHA256SUMS ] || damaged SHA256SUMS
+    rest=$(sed '/^[^ ]*  install\.sh$/d; /^[^ ]*  card\.txt$/d' SHA256SUMS 2>/dev/null | sha256sum)
+    [ "${rest%% *}" = @rest@ ] || damaged SHA256SUMS
+    # A line that is not in both listings is a file that was added, removed or changed.
     odd=$({ list_files; cat SHA256SUMS; } | sort | uniq -u)
     [ -z "$odd" ] || damaged "$(printf '%s\n' "$odd" | sed 's/^[^ ]*  //; s/[^ -~]/?/g; q')"
 }

@@ -117,9 +117,11 @@ class Rehearsal:
         self.sent = 0
 
     def first_install(self):
-        """A first install pins the key. The device's tools are BusyBox's, and its systemd says that it is 239"""
+        """A first install pins the key, with BusyBox's tools and a systemd that claims to be 239"""
         assert "Put sudo" in self.run(f"sh '/{STICK}/first/install.sh' --device 1042", "tech", status=1)
         assert "The kit is whole" in self.run(f"sh '/{STICK}/first/install.sh' --check", "tech")
+        card = (self.device.root / STICK / "first/card.txt").read_text()
+        assert self.type("sha256sum install.sh", kit="first")[:20] in card
         assert "maker's number" in self.type("sudo sh install.sh", status=1, kit="first")
         # sudo's path starts with /usr/local.
         self.run(f"for tool in {TOOLS}; do ln -s /usr/bin/busybox /usr/local/sbin/$tool; done")

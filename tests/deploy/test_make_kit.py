@@ -111,6 +111,7 @@ def test_the_card_is_filled_in_and_fits_one_page(whole_kit, bundle, maker):
     card = (whole_kit / "card.txt").read_text(encoding="ascii")
     assert f"Model ward {bundle.manifest.tag}" in card
     assert maker.fingerprint in card
+    assert hashlib.sha256((whole_kit / "install.sh").read_bytes()).hexdigest()[:20] in card
     assert not re.search(r"@\w+@", card)
     assert len(card.splitlines()) <= 60
     assert max(map(len, card.splitlines())) <= 78

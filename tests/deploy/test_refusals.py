@@ -1,18 +1,18 @@
 """What the installer's scripts refuse, as root of an empty throwaway root."""
 
-import json
 import os
 import shutil
+from dataclasses import replace
 
 import pytest
 
 from deploy.installer import InstallerError, system
 from deploy.installer.install import device_number
-from deploy.installer.kit import LABEL, SIGNED, Kit
+from deploy.installer.kit import SIGNED, Kit
 from deploy.keys import MakerKeys
 from nightround.signing import CHECKSUMS, signature_path, write_checksums
 from tests.deploy.chroot import Chroot
-from tests.deploy.wheelhouse import write_kit
+from tests.deploy.wheelhouse import HERE, write_kit
 
 CHECK = "sh install.sh --check"
 UPGRADE = "sh /opt/nightround/current/upgrade.sh"
@@ -101,10 +101,13 @@ def test_changed_code_never_runs(root, check):
     assert_refused(root, check, "installer/__init__.py was added, removed or changed")
 
 
-def test_checksums_made_to_fit_do_not_pass(root, check):
-    (root.kit / "systemd/nightround.service").write_text("[Service]\nExecStart=/bin/true\n")
+@pytest.mark.parametrize(
+    "name", ["argparse.py", "installer/__init__.py", "card.txt", "wheels/cffi-  card.txt"]
+)
+def test_checksums_made_to_fit_do_not_help(root, check, name):
+    (root.kit / name).write_text(LEAVES_A_TRACE)
     list_again(root.kit)
-    assert_refused(root, check, "changed after it was signed")
+    assert_refused(root, check, "Get a fresh copy")
 
 
 @pytest.mark.parametrize("name", SIGNED)
@@ -162,11 +165,10 @@ def test_too_old_a_systemd_is_refused(root, install):
     assert_refused(root, install, "needs systemd 239")
 
 
-def test_a_kit_for_another_processor_is_refused(root, install, maker):
-    label = json.loads((root.kit / LABEL).read_text())
-    (root.kit / LABEL).write_text(json.dumps(label | {"machine": "riscv64"}))
-    list_again(root.kit, maker)
-    assert_refused(root, install, f"--machine {label['machine']}")
+def test_a_kit_for_another_processor_is_refused(root, install, bundle, maker):
+    shutil.rmtree(root.kit)
+    write_kit(root.kit, bundle, maker, replace(HERE, machine="riscv64"))
+    assert_refused(root, install, f"--machine {HERE.machine}")
 
 
 @pytest.mark.parametrize(

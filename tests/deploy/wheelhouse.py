@@ -31,17 +31,17 @@ def installed_files(module, *patterns):
     return {path.relative_to(top).as_posix(): path.read_bytes() for path in paths}
 
 
-def write_kit(folder, bundle, keys, version="0.2.0"):
+def write_kit(folder, bundle, keys, target=HERE):
     """A kit for this machine. Its wheels hold only what checks signatures, so it needs no package index."""
     ours = installed_files("nightround", "__init__.py", "errors.py", "signing.py")
     needs = ["pynacl>=1.5", "pip", "colorama; os_name == 'nt'"]
     place = folder / "wheels"
     paths = [
-        write_wheel(place, "nightround", version, needs, files=ours),
+        write_wheel(place, "nightround", "0.2.0", needs, files=ours),
         write_wheel(place, "pynacl", "1.6", ["cffi"], files=installed_files("nacl", "**/*.py", "*.so")),
         write_wheel(place, "cffi", "2.0", files=installed_files("_cffi_backend", "_cffi_backend*.so")),
         write_wheel(place, "pip", "25.0"),
     ]
     gathered = list(map(wheels.Wheel.read, paths))
-    make_kit.complete(folder, gathered, bundle, HERE, keys, "Acme", applications=["clinic"], operators=[])
+    make_kit.complete(folder, gathered, bundle, target, keys, "Acme", applications=["clinic"], operators=[])
     return folder
