@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from nightround.alarms.base import CALL, Alarm, AlarmState, Batch, Judgement, first_and_last
-from nightround.bundle.channels import describe_suspect, find_suspect
+from nightround.bundle.channels import describe_suspect, find_suspect, suspect_name
 from nightround.bundle.load import Bundle
 from nightround.raised_alarm import RaisedAlarm
 from nightround.stats import cusum, variation
@@ -162,7 +162,7 @@ class NoveltyAlarm(Alarm):
     def _naming(self, channel: int, direction: Direction | None) -> dict[str, Any]:
         finding, remedy = describe_suspect(channel, direction, self.manifest.inputs)
         return {
-            "suspect": Named(index=channel, name=self.manifest.channels[channel]),
+            "suspect": Named(index=channel, name=suspect_name(channel, direction, self.manifest.inputs)),
             "direction": direction,
             "finding": f"{finding}.",
             "remedy": f"{remedy}, then {CALL}",

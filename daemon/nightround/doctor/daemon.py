@@ -86,7 +86,7 @@ def check_application(published: Published) -> Finding:
             return Finding("application", Verdict.WARNING, alarm.finding, "Tell the maker.")
     if published.summary.silent:
         mend = "Restart the application, do one visit, and check again. If it stays so, tell the maker."
-        return Finding("application", Verdict.WARNING, "It has stopped sending sessions.", mend)
+        return Finding("application", Verdict.WARNING, "It has sent no session lately.", mend)
     detail = f"It has connected. Sessions: {sessions.verified:,} verified, {sessions.dropped:,} dropped{why}."
     return Finding("application", Verdict.OK, detail)
 

@@ -38,8 +38,8 @@ CONDITIONS = (
     Condition(
         "silent",
         lambda summary: summary.silent,
-        "The application has stopped sending sessions.",
-        "If the device has been used lately, run `sudo nightround doctor` and call the maker.",
+        "No session has come for unusually long, or the monitor has started three times without one.",
+        "Look again after the next visit. If it stays so, call the maker.",
     ),
     Condition(
         "backlog",
