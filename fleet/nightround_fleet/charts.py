@@ -5,7 +5,7 @@ from datetime import date
 from typing import NamedTuple
 
 from nightround_fleet.devices import FleetDevice
-from nightround_fleet.intervals import Period
+from nightround_fleet.intervals import DateRange
 from nightround_fleet.trends import Step
 
 FEWEST_DAYS = 30
@@ -19,7 +19,7 @@ class Sparkline(NamedTuple):
 
 
 class Plot(NamedTuple):
-    period: Period
+    period: DateRange
     left: int
     right: int
     top: int
@@ -38,7 +38,7 @@ class Plot(NamedTuple):
         return round(self.top + share * (self.bottom - self.top))
 
 
-def sparkline_plot(period: Period) -> Plot:
+def sparkline_plot(period: DateRange) -> Plot:
     """All share both axes, so that a rise across a bundle lines up."""
     return Plot(period, left=4, right=146, top=4, bottom=36, lowest=-1, highest=3)
 
@@ -57,7 +57,7 @@ def sparkline(plot: Plot, device: FleetDevice) -> Sparkline:
     return Sparkline("".join(steps), last, [(plot.x(each.began), plot.x(each.ended)) for each in episodes])
 
 
-def bundle_plot(period: Period, steps: Sequence[Step]) -> Plot:
+def bundle_plot(period: DateRange, steps: Sequence[Step]) -> Plot:
     """An interval from two devices can be so wide that it would flatten the rest, so it may be cut off."""
     means = [step.mean.value for step in steps]
     lowest = max(min(-0.5, *(step.mean.low or 0 for step in steps)), min(0, *means) - 1.5)

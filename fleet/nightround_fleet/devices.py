@@ -11,7 +11,7 @@ from nightround.vocabulary import Level
 from nightround_fleet.alarm_kinds import alarm_kind
 from nightround_fleet.findings import ALARM, LAPSING, DeviceFinding
 from nightround_fleet.flags import FlagKind
-from nightround_fleet.intervals import Period, VisitInterval
+from nightround_fleet.intervals import DateRange, VisitInterval
 from nightround_fleet.records import Entry
 
 _LEVELS_WORST_FIRST = (Level.ALERT, Level.WATCH, Level.UNKNOWN, Level.OK)
@@ -50,7 +50,7 @@ class FleetDevice:
     number: int
     """0 stands for all of a site's devices that have no number."""
     site: str
-    period: Period
+    period: DateRange
     intervals: Sequence[VisitInterval]
     """In the order of the visits. One after the period tells of its last weeks."""
     findings: Sequence[DeviceFinding]

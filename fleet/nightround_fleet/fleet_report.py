@@ -11,7 +11,7 @@ from nightround.report.code.describe import NO_NAMES, Names, metric_text
 from nightround_fleet.devices import Concern, FleetDevice
 from nightround_fleet.diagnosis import Diagnosis, diagnose
 from nightround_fleet.findings import ALARM, DeviceFinding, findings_of
-from nightround_fleet.intervals import Period, VisitInterval, intervals_of
+from nightround_fleet.intervals import DateRange, VisitInterval, intervals_of
 from nightround_fleet.ledger import Ledger
 from nightround_fleet.records import Entry, MissedVisit, Remark
 from nightround_fleet.register import Register
@@ -20,7 +20,7 @@ from nightround_fleet.trends import BundleChange, BundleHistory, MetricScale, bu
 
 @dataclass(frozen=True)
 class FleetReport:
-    period: Period
+    period: DateRange
     visit_every: int
     devices: Sequence[FleetDevice]
     """Those in service at the period's end, ranked by need of attention."""
@@ -105,7 +105,7 @@ def fleet_report(
     register = ledger.register((last + timedelta(days=last == date.today())).isoformat())
     histories = [(own[0].entry.device, own) for own in intervals_of(standing, register)]
     histories += [(number, []) for number in register.latest.keys() - {entry.device for entry in standing}]
-    period = Period(first or min([last, *(own[0].start for _, own in histories if own)]), last)
+    period = DateRange(first or min([last, *(own[0].start for _, own in histories if own)]), last)
     investigations = {each.finding: each for each in ledger.investigations()}
     devices: list[FleetDevice] = []
     retired: list[FleetDevice] = []

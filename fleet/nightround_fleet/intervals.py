@@ -21,7 +21,7 @@ _NOTHING = CodedTotals()
 
 
 @dataclass(frozen=True)
-class Period:
+class DateRange:
     first: date
     last: date
 
@@ -148,7 +148,7 @@ class VisitInterval:
             return (new.rise_sum - old.rise_sum) / sessions
         return None if reading.measure else reading.rise
 
-    def share_in(self, period: Period) -> float:
+    def share_in(self, period: DateRange) -> float:
         """A visit's own day belongs to the interval that it ends."""
         if not (days := self.days):
             return float(period.overlaps(self.entry.day, self.entry.day))

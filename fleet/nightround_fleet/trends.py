@@ -16,7 +16,7 @@ from scipy.special import stdtrit
 
 from nightround.report.code.describe import error_text
 from nightround_fleet.devices import FleetDevice
-from nightround_fleet.intervals import Period, VisitInterval
+from nightround_fleet.intervals import DateRange, VisitInterval
 
 CONFIDENCE = 0.9
 SIGNIFICANCE = 0.05
@@ -65,7 +65,7 @@ class Trend(NamedTuple):
 
 
 class Step(NamedTuple):
-    period: Period
+    period: DateRange
     mean: Mean
     sessions: int
 
@@ -113,7 +113,7 @@ def regional_kendall(series: Iterable[Sequence[tuple[float, float]]]) -> Trend |
     return Trend(float(np.median(np.concatenate(slopes))), 2 * NormalDist().cdf(-z), len(slopes))
 
 
-def bundle_histories(devices: Iterable[FleetDevice], period: Period) -> list[BundleHistory]:
+def bundle_histories(devices: Iterable[FleetDevice], period: DateRange) -> list[BundleHistory]:
     """The steps hold every session. The trend leaves out faults that a suspect input explains."""
     members: dict[str, list[list[_Stretch]]] = defaultdict(list)
     for device in devices:
@@ -131,7 +131,7 @@ def bundle_histories(devices: Iterable[FleetDevice], period: Period) -> list[Bun
     ]
 
 
-def bundle_changes(devices: Iterable[FleetDevice], period: Period) -> list[BundleChange]:
+def bundle_changes(devices: Iterable[FleetDevice], period: DateRange) -> list[BundleChange]:
     """Faults that a suspect input explains are left out, since no bundle caused or mended them."""
     pairs: dict[tuple[str, str], list[tuple[float, float]]] = defaultdict(list)
     for device in devices:
@@ -141,7 +141,7 @@ def bundle_changes(devices: Iterable[FleetDevice], period: Period) -> list[Bundl
     return [BundleChange(*tags, *zip(*means, strict=True)) for tags, means in pairs.items()]
 
 
-def mean_rises(device: FleetDevice, period: Period, *, with_faults: bool = True) -> dict[str, float]:
+def mean_rises(device: FleetDevice, period: DateRange, *, with_faults: bool = True) -> dict[str, float]:
     """By bundle, in the order of their first use."""
     return {
         tag: fmean(
@@ -160,10 +160,10 @@ class _Stretch(NamedTuple):
     has_fault: bool
 
 
-def _stretches(device: FleetDevice, period: Period) -> Mapping[str, list[_Stretch]]:
+def _stretches(device: FleetDevice, period: DateRange) -> Mapping[str, list[_Stretch]]:
     """By bundle, in the order of their first use."""
     faults = [
-        Period(finding.began, finding.ended)
+        DateRange(finding.began, finding.ended)
         for finding in device.findings
         if finding.episode and finding.episode.coded.direction
     ]
@@ -176,7 +176,7 @@ def _stretches(device: FleetDevice, period: Period) -> Mapping[str, list[_Stretc
     return stretches
 
 
-def _steps(histories: Sequence[Sequence[_Stretch]], period: Period) -> Iterator[Step]:
+def _steps(histories: Sequence[Sequence[_Stretch]], period: DateRange) -> Iterator[Step]:
     """Calendar months, quarters or years: no finer than the visits, which are all that a code resolves."""
     usual_gap = median(each.interval.days for own in histories for each in own)
     months = 1 if usual_gap <= 45 else 3
@@ -198,7 +198,7 @@ def _steps(histories: Sequence[Sequence[_Stretch]], period: Period) -> Iterator[
             yield Step(span, mean_of(rises[seen] / weights[seen]), round(weights.sum()))
 
 
-def _step_of(day: date, period: Period, months: int) -> int:
+def _step_of(day: date, period: DateRange, months: int) -> int:
     return _month(day) // months - _month(period.first) // months
 
 
@@ -206,7 +206,7 @@ def _month(day: date) -> int:
     return 12 * day.year + day.month - 1
 
 
-def _calendar(period: Period, months: int) -> Iterator[Period]:
+def _calendar(period: DateRange, months: int) -> Iterator[DateRange]:
     numbers = range(_month(period.first) // months * months, _month(period.last) + months + 1, months)
     for start, end in pairwise(date(number // 12, number % 12 + 1, 1) for number in numbers):
-        yield Period(max(start, period.first), min(end - timedelta(days=1), period.last))
+        yield DateRange(max(start, period.first), min(end - timedelta(days=1), period.last))
