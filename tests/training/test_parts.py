@@ -11,7 +11,8 @@ from nightround_models.dataset import Dataset
 from nightround_models.training import EMBEDDING, TrainerSettings, count_operations, train_verifiers
 from nightround_models.training.calibration.blending import best_blend
 from nightround_models.training.distillation.mixup import mixup
-from nightround_models.training.networks.augmentation import DISTORTIONS, Draws, draw_affine, warp
+from nightround_models.training.networks.augmentation import DISTORTIONS, Draws
+from nightround_models.training.networks.geometry import draw_affine, warp
 from nightround_models.training.shifts.corruptions import CORRUPTIONS
 from nightround_models.training.shifts.sensors import Sensor, faulty_streams, sensors_of
 from tests.support.linear_clinics import gait_lab, onnx_model, ultrasound

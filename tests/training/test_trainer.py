@@ -7,7 +7,7 @@ import torch
 from onnx import numpy_helper
 
 from nightround.errors import NightroundError
-from nightround_models.training import Candidate, count_operations, train_stand_in
+from nightround_models.training import Candidate, TrainerSettings, count_operations, train_stand_in
 from nightround_models.training.operations import OPERATIONS_PER_MILLISECOND
 from tests.support.linear_clinics import gait_lab, radiology, ultrasound, ward
 
@@ -155,7 +155,9 @@ def test_without_labels_the_certified_model_is_distilled():
 
 def test_a_stand_in_is_fooled_as_the_closed_model_is():
     clinic = ward()
-    stand_in = clinic.load(train_stand_in([clinic.data(600, seed=0)], clinic.inputs, clinic.outputs))
+    stand_in = clinic.load(
+        train_stand_in([clinic.data(600, seed=0)], clinic.inputs, clinic.outputs, TrainerSettings())
+    )
     field = clinic.data(500, seed=2)
     faulty = {**field.inputs, "labs": field.inputs["labs"] + [0, 2, 0, 0, 0, 0]}
     rise = stand_in(faulty)["dose"] - field.answers["dose"]

@@ -30,8 +30,6 @@ class TrainerSettings:
     backbone_rate: float = 0.05
     """The share of the learning rate that pretrained weights get."""
     undistorted_share: float = 0.15
-    distortion_rate: float = 1.0
-    """A factor on each distortion's chance."""
     distillation_share: float = 0.3
     """Of the certified model's answer in each target. The rest is the label."""
 

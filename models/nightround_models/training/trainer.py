@@ -89,14 +89,20 @@ def train_verifiers(
 
 
 def train_stand_in(
-    datasets: Sequence[Dataset], inputs: Sequence[InputSpec], outputs: Sequence[OutputSpec], seed: int = 0
+    datasets: Sequence[Dataset],
+    inputs: Sequence[InputSpec],
+    outputs: Sequence[OutputSpec],
+    settings: TrainerSettings,
 ) -> Candidate:
     """A model distilled from a closed model's recorded answers, on which faults can be simulated."""
     from nightround_models.training.networks.convolutional_verifiers import train_convolutional_stand_in
     from nightround_models.training.networks.optimiser import seeded
     from nightround_models.training.networks.table_verifiers import train_table_stand_in
 
-    rng, values = np.random.default_rng(seed), sum(each[0].size for each in datasets[0].inputs.values())
+    rng, values = (
+        np.random.default_rng(settings.seed),
+        sum(each[0].size for each in datasets[0].inputs.values()),
+    )
     samples = [
         data[np.sort(rng.permutation(len(data))[: max(STAND_IN_VALUES // values, 64)])] for data in datasets
     ]
@@ -110,9 +116,10 @@ def train_stand_in(
         numbers,
         answers={out.name: np.concatenate([each.answers[out.name] for each in samples]) for out in outputs},
     )
-    with threadpool_limits(1), seeded(seed):
-        learn = train_table_stand_in if _is_table(inputs, outputs) else train_convolutional_stand_in
-        return learn(joined, inputs, outputs, rng).export("stand-in")
+    with threadpool_limits(1), seeded(settings.seed):
+        if _is_table(inputs, outputs):
+            return train_table_stand_in(joined, inputs, outputs, rng).export("stand-in")
+        return train_convolutional_stand_in(joined, inputs, outputs, settings, rng).export("stand-in")
 
 
 def _is_table(inputs: Sequence[InputSpec], outputs: Sequence[OutputSpec]) -> bool:
