@@ -58,7 +58,7 @@ def gather_models(recipe: Recipe, materials: Materials) -> Models:
         files[folder.CERTIFIED] = materials.certified.onnx
         certified = certified.model_copy(update={"file": folder.CERTIFIED})
         operations = count_operations(materials.certified.onnx)
-    predict = materials.predict or stand_in(materials, recipe.seed)
+    predict = materials.predict or stand_in(materials, recipe.seed, keys.epochs)
     verifiers: list[ModelSpec] = []
 
     def file_for(name: str, onnx: bytes) -> str:
@@ -91,7 +91,9 @@ def gather_models(recipe: Recipe, materials: Materials) -> Models:
     return Models(files, certified, tuple(verifiers), predict, opinions, operations, settings)
 
 
-def stand_in(materials: Materials, seed: int) -> Model:
+def stand_in(materials: Materials, seed: int, epochs: int | None = None) -> Model:
     datasets = [materials.reference, *([materials.train] if materials.train else [])]
-    candidate = training.train_stand_in(datasets, materials.inputs, materials.outputs, seed)
+    candidate = training.train_stand_in(
+        datasets, materials.inputs, materials.outputs, TrainerSettings(seed, epochs=epochs)
+    )
     return candidate.load(materials.inputs, materials.outputs)

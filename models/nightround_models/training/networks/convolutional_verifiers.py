@@ -28,7 +28,7 @@ from nightround_models.training.shifts.sensors import sensors_of
 
 WIDTHS = (32, 24, 20, 16, 12, 8, 4)
 HIDDEN = (64,)
-NETWORK_OPERATIONS_PER_VALUE = 200  # a large input is worth a larger network
+NETWORK_OPERATIONS_PER_VALUE = (200, 16_000)  # the larger the input, the larger the network that it is worth
 TRAINING_OPERATIONS_PER_VALUE = 1500  # to distort it, and to carry it through the first layers
 FEWEST_STEPS = 200
 STAND_IN_EFFORT = 0.2  # clean records are learnt sooner than distorted ones
@@ -100,7 +100,8 @@ def _design(
         pretrained[largest] = Backbone(settings.backbone, standardisers[largest])
     links = Link.each(outputs, training_set.data.answers)
     example = training_set.blocks(np.zeros(2, int), np.random.default_rng(0))
-    most = min(budget, max(settings.network_operations, NETWORK_OPERATIONS_PER_VALUE * training_set.values))
+    least, most = np.multiply(NETWORK_OPERATIONS_PER_VALUE, training_set.values)
+    most = min(budget, np.clip(settings.network_operations, least, most))
     for width in WIDTHS:
         encoders = {
             name: (first, pretrained.get(name) or ConvolutionalEncoder(first, width))
