@@ -109,7 +109,7 @@ class Evidence:
         )
 
     def bounded(self, values: Floats) -> Floats:
-        return np.minimum(values, BOUND * self.unit)
+        return np.asarray(np.minimum(values, BOUND * self.unit))
 
 
 FEATURES: dict[str, Callable[[Evidence], Floats]] = {

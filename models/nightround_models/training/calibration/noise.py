@@ -27,7 +27,7 @@ def fit_noise_slopes(channel_stats: Floats, errors: Floats, subject: Ints) -> Fl
         scores = np.empty(len(errors))
         for held in subject % FOLDS == np.arange(FOLDS)[:, np.newaxis]:
             scores[held] = design[held] @ _gamma_regression(design[~held], errors[~held], penalty / subjects)
-        return np.bincount(subject, errors - scores - errors * np.exp(-scores))
+        return np.bincount(subject, errors - scores - errors * np.exp(-scores)).astype(float)
 
     gains = {penalty: held_out_gain(penalty) for penalty in PENALTIES}
     best = max(gains, key=lambda penalty: gains[penalty].sum())

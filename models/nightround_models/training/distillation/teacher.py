@@ -97,7 +97,7 @@ class Teacher:
 
     def predict(self, features: Tensor) -> list[Floats]:
         return self._finish(
-            torch.cat([self._member_scores(part).mean(0) for part in features.split(4096)], 1)
+            torch.cat([self._member_scores(part).mean(0) for part in torch.split(features, 4096)], 1)
         )
 
     def _losses(
@@ -134,4 +134,4 @@ class Teacher:
         ]
 
     def _split(self, scores: Tensor) -> Sequence[Tensor]:
-        return scores.split(self._widths, -1)  # type: ignore[no-any-return, no-untyped-call]
+        return torch.split(scores, self._widths, -1)

@@ -66,7 +66,7 @@ class Draws:
 
 
 def _spectrum(block: Tensor) -> Tensor:
-    return fft.rfftn(block, dim=list(range(2, block.ndim)))
+    return torch.as_tensor(fft.rfftn(block, dim=list(range(2, block.ndim))))
 
 
 def _filter(block: Tensor, draw: Draws) -> Tensor:
@@ -95,7 +95,7 @@ def _gain(block: Tensor, draw: Draws) -> Tensor:
 
 def _crosstalk(block: Tensor, draw: Draws) -> Tensor:
     mixing = draw.normal((draw.planes, draw.planes)) * draw.strength(0.7).view(-1, 1, 1) / draw.planes**0.5
-    return block + (mixing @ block.flatten(2)).view_as(block)
+    return block + torch.bmm(mixing, block.flatten(2)).view_as(block)
 
 
 def _field(block: Tensor, draw: Draws) -> Tensor:

@@ -1,7 +1,7 @@
 """A pretrained network of the user's own, in the place of the convolutional encoder."""
 
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
@@ -18,7 +18,7 @@ class Backbone(nn.Module):
         shape = (standardise.planes, *standardise.extent)
         try:
             with path.open("rb") as file:
-                self.pretrained = torch.export.load(file).module(check_guards=False)
+                self.pretrained: Any = torch.export.load(file).module(check_guards=False)
             self.pretrained.validate_inputs = False  # the check cannot be traced for ONNX
             with torch.no_grad():
                 self.widths = [each.shape[1] for each in self(torch.zeros(3, *shape))]

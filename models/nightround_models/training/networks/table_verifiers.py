@@ -10,7 +10,7 @@ from torch import Tensor
 
 from nightround.bundle.inputs import InputSpec
 from nightround.bundle.specs import OutputSpec
-from nightround.stats.arrays import Floats
+from nightround.stats.arrays import Floats, Ints
 from nightround_models.dataset import Dataset
 from nightround_models.training.calibration.blending import best_blend
 from nightround_models.training.candidates import Candidate, Predictor
@@ -77,7 +77,8 @@ def train_table_verifiers(
         links, answers = Link.each(outputs, train.answers), certified(mixed.inputs)
         targets = [answers[output.name] for output in outputs]
 
-    rows, parts = [np.arange(len(sound))] * SOUND_REPEATS, [sound] * SOUND_REPEATS
+    rows: list[Ints] = [np.arange(len(sound))] * SOUND_REPEATS
+    parts = [sound] * SOUND_REPEATS
     for streams in faulty_streams(mixed, sensors, copies // STREAM_SIZE, STREAM_SIZE, rng):
         rows.append(streams.rows.ravel())
         parts.append(columns.encode(streams.inputs))
