@@ -25,6 +25,7 @@ from nightround_models.training.shifts.second_opinion import SecondOpinion, clus
 from nightround_models.training.shifts.sensors import record_weights
 from nightround_models.training.shifts.simulation import Shifts, ShiftSimulation
 
+FITTING_STEPS, STEP = 14, 0.6
 BLENDING_EFFORT = 0.3  # a few weights need fewer simulated faults than the estimate does
 
 
@@ -123,19 +124,9 @@ def fit_error_model(
     output, level = shifts.output, float(shifts.level(shifts.loss))
     task, subject = output.task, number_in_order(reference.subject)
     novelty, read = shifts.measured[:, 0], shifts.measured[:, 1:]
-    weights = _weights(shifts, read, subject, settings)
-    raw = read @ weights
-
-    # The higher the floor, the more the alarm can stake on each session.
-    lowest = np.quantile(raw[shifts.sound], settings.floor_share) + level - shifts.level(raw)
-    floor = float(np.clip(lowest, 0, 0.9 * level))
     ceiling = task.max_loss if task.probabilities else level + settings.ceiling * max(level, output.tolerance)
-    intercept = brentq(
-        lambda shift: shifts.level(np.clip(raw[shifts.sound] + shift, floor, ceiling)) - level,
-        floor - raw.max() - 1e-9,
-        ceiling - raw.min(),
-    )
-    expected = np.clip(raw + intercept, floor, ceiling)
+    weights = _weights(shifts, read, subject, ceiling, settings)
+    expected, intercept, floor = _anchored(shifts, read @ weights, ceiling, settings)
 
     answers, labels = reference.answers[output.name], reference.labels[output.name]
     surprise = task.loss(answers, labels) - expected[shifts.sound]
@@ -148,7 +139,7 @@ def fit_error_model(
     model = ErrorModel(
         features,
         weights,
-        float(intercept),
+        intercept,
         floor,
         ceiling,
         level,
@@ -164,24 +155,42 @@ def fit_error_model(
     return model.sealed(task), expected
 
 
-def _weights(shifts: Shifts, read: Floats, subject: Ints, settings: TrainerSettings) -> Floats:
-    """Those that best follow the change in error from stream to stream.
+def _anchored(shifts: Shifts, raw: Floats, ceiling: float, settings: TrainerSettings) -> tuple[Floats, float, float]:
+    """Each record's expected loss, with the intercept and the floor that give the reference its level."""
+    level = float(shifts.level(shifts.loss))
+    # The higher the floor, the more the alarm can stake on each session.
+    lowest = np.quantile(raw[shifts.sound], settings.floor_share) + level - shifts.level(raw)
+    floor = float(np.clip(lowest, 0, 0.9 * level))
+    intercept = brentq(
+        lambda shift: shifts.level(np.clip(raw[shifts.sound] + shift, floor, ceiling)) - level,
+        floor - raw.max() - 1e-9,
+        ceiling - raw.min(),
+    )
+    return np.clip(raw + intercept, floor, ceiling), float(intercept), floor
+
+
+def _weights(shifts: Shifts, read: Floats, subject: Ints, ceiling: float, settings: TrainerSettings) -> Floats:
+    """Those that best follow the change in error from stream to stream, by reweighted Gauss-Newton steps.
 
     A fault that the verifiers cannot see must not bend the estimate elsewhere, so the loss levels off.
     """
     tolerance, scales = shifts.output.tolerance, shifts.scales(settings.case_mix_weight)
     rise = shifts.changes(shifts.loss)
     rise[shifts.faults] += settings.caution * rise[shifts.faults].clip(0, 2 * tolerance)
-    moves, wanted = shifts.changes(read) / scales[:, np.newaxis], rise / scales
-    pulls = cluster_pulls(shifts.weights, read[shifts.sound], subject) / tolerance
-    penalty = settings.ridge * np.eye(read.shape[1]) + settings.steadiness * pulls.T @ pulls
     weights = prior = np.eye(read.shape[1])[0]
-    for _ in range(10):
-        miss = wanted - moves @ weights
+    for _ in range(FITTING_STEPS):
+        expected, _, floor = _anchored(shifts, read @ weights, ceiling, settings)
+        # A record at the floor or the ceiling does not answer to the weights, and the level is held.
+        free = ((floor < expected) & (expected < ceiling))[:, np.newaxis] + 1e-3
+        slopes = free * (read - shifts.level(free * read) / shifts.level(free))
+        moves, miss = shifts.changes(slopes) / scales[:, np.newaxis], (rise - shifts.changes(expected)) / scales
         say = 1 / np.hypot(miss, 0.2)
         say[shifts.faults] /= np.hypot(miss[shifts.faults] / settings.hopeless, 1)
         weighted = moves.T * say / len(moves)
-        weights = np.linalg.solve(weighted @ moves + penalty, weighted @ wanted + settings.ridge * prior)
+        pulls, pull = (cluster_pulls(shifts.weights, each[shifts.sound], subject) / tolerance for each in (slopes, expected))
+        curvature = weighted @ moves + settings.ridge * np.eye(len(prior)) + settings.steadiness * pulls.T @ pulls
+        descent = weighted @ miss + settings.ridge * (prior - weights) - settings.steadiness * pulls.T @ pull
+        weights = weights + STEP * np.linalg.solve(curvature, descent)
     return np.asarray(weights)
 
 
