@@ -4,7 +4,6 @@ These were written after the trainer was fixed. Change no constant to suit them,
 """
 
 import sys
-from pathlib import Path
 
 import deep
 import numpy as np

@@ -32,3 +32,7 @@ class Candidate:
 
     def load(self, inputs: Sequence[InputSpec], outputs: Sequence[OutputSpec]) -> Model:
         return Model(self.model, self.spec(f"{self.name}.onnx", inputs, outputs), outputs)
+
+
+def is_table(inputs: Sequence[InputSpec], outputs: Sequence[OutputSpec]) -> bool:
+    return not any(spec.form.axes.extent for spec in inputs) and not any(out.task.spatial for out in outputs)

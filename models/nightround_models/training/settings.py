@@ -58,11 +58,15 @@ class TrainerSettings:
     most_verifiers: int = 3
     worth_another: float = 0.99
     """A larger set of verifiers must bring the miss down to this share."""
+    network_features: tuple[str, ...] = ("implied_loss", "verifier_doubt", "verifier_spread", "unfamiliarity")
+    """Simulated faults cover less of what can befall a picture than a table; more features overfit them."""
+    network_evenness: float = 0.5
+    """For the same reason, the pull towards equal shares in the verifiers' consensus."""
     ridge: float = 0.03
     """The pull towards taking the verifiers at their word."""
-    steadiness: float = 14
+    steadiness: float = 8
     """The weight of the level's variance, which the alarm must allow for, against the misses."""
-    caution: float = 0.4
+    caution: float = 0.35
     """A subtle fault shows only in part, so the fit aims this much above the first two tolerances."""
     hopeless: float = 1.5
     """The miss, in tolerances, beyond which a fault counts for ever less."""

@@ -15,7 +15,7 @@ from nightround.bundle.specs import OutputSpec
 from nightround.errors import NightroundError
 from nightround_models.dataset import Dataset
 from nightround_models.training.calibration.selection import choose
-from nightround_models.training.candidates import Candidate, Predictor
+from nightround_models.training.candidates import Candidate, Predictor, is_table
 from nightround_models.training.operations import OPERATIONS_PER_MILLISECOND, count_operations
 from nightround_models.training.settings import TrainerSettings
 from nightround_models.training.shifts.second_opinion import SecondOpinion
@@ -57,7 +57,7 @@ def train_verifiers(
 
     rng = np.random.default_rng(settings.seed)
     with threadpool_limits(1), seeded(settings.seed):
-        if _is_table(inputs, outputs):
+        if is_table(inputs, outputs):
             candidates, opinions = train_table_verifiers(
                 train, reference, inputs, outputs, certified, settings, rng
             )
@@ -117,10 +117,6 @@ def train_stand_in(
         answers={out.name: np.concatenate([each.answers[out.name] for each in samples]) for out in outputs},
     )
     with threadpool_limits(1), seeded(settings.seed):
-        if _is_table(inputs, outputs):
+        if is_table(inputs, outputs):
             return train_table_stand_in(joined, inputs, outputs, rng).export("stand-in")
         return train_convolutional_stand_in(joined, inputs, outputs, settings, rng).export("stand-in")
-
-
-def _is_table(inputs: Sequence[InputSpec], outputs: Sequence[OutputSpec]) -> bool:
-    return not any(spec.form.axes.extent for spec in inputs) and not any(out.task.spatial for out in outputs)

@@ -11,15 +11,15 @@ from threadpoolctl import threadpool_limits
 from nightround.bundle.inputs import InputSpec
 from nightround.bundle.records import Inputs
 from nightround.bundle.specs import OutputSpec
-from nightround.estimator import INTERVAL_Z, ErrorModel, Features
+from nightround.estimator import FEATURES, INTERVAL_Z, ErrorModel, Features
 from nightround.stats.arrays import Bools, Floats, Ints
 from nightround.stats.baseline import UNFAMILIAR_SHARE
 from nightround_models.dataset import Dataset, number_in_order
-from nightround_models.training.calibration.blending import best_blend
+from nightround_models.training.calibration.blending import EVENNESS, best_blend
 from nightround_models.training.calibration.findings import describe_estimate, describe_verifiers
 from nightround_models.training.calibration.noise import fit_noise_slopes
 from nightround_models.training.calibration.selection import misses, simulate_alone
-from nightround_models.training.candidates import Predictor
+from nightround_models.training.candidates import Predictor, is_table
 from nightround_models.training.settings import TrainerSettings
 from nightround_models.training.shifts.second_opinion import SecondOpinion, cluster_pulls
 from nightround_models.training.shifts.sensors import record_weights
@@ -61,7 +61,9 @@ def fit_estimators(
         alone = simulate_alone(simulation, opinions, rng, BLENDING_EFFORT)
         channel_stats, novelty = assess(reference.inputs)
         features = [
-            _features(shifts, sound[1:], reference, channel_stats, novelty, settings)
+            _features(
+                shifts, sound[1:], reference, channel_stats, novelty, is_table(inputs, outputs), settings
+            )
             for shifts, sound in zip(alone, simulation.sound, strict=True)
         ]
         named = zip(outputs, features, strict=True)
@@ -95,17 +97,21 @@ def _features(
     reference: Dataset,
     channel_stats: Floats,
     novelty: Floats,
+    tabular: bool,
     settings: TrainerSettings,
 ) -> Features:
     output, level = alone.output, float(alone.level(alone.loss))
-    blend = best_blend(misses(alone, settings.case_mix_weight))
+    blend = best_blend(
+        misses(alone, settings.case_mix_weight), EVENNESS if tabular else settings.network_evenness
+    )
+    names = np.array([*FEATURES] if tabular else settings.network_features)
     familiar = max(float(np.quantile(novelty, 0.9)), 1e-9)
     if output.task.probabilities:
-        return Features(blend, np.zeros(1), 0.5, familiar)
+        return Features(blend, np.zeros(1), 0.5, familiar, names)
     labels = reference.labels[output.name]
     errors = np.abs(np.tensordot(blend, verifiers, 1) - labels)
     slopes = fit_noise_slopes(channel_stats, errors.mean(axis=1), number_in_order(reference.subject))
-    even = Features(blend, np.ones(1), 2 * max(level, output.tolerance), familiar, noise_slopes=slopes)
+    even = Features(blend, np.ones(1), 2 * max(level, output.tolerance), familiar, names, slopes)
     observed = alone.level(output.task.loss(reference.answers[output.name], labels))
     scale = level / max(float(observed), 1e-12) / even.residual_at(channel_stats).mean()
     return replace(even, residual=alone.level(errors) * scale)
@@ -155,7 +161,9 @@ def fit_error_model(
     return model.sealed(task), expected
 
 
-def _anchored(shifts: Shifts, raw: Floats, ceiling: float, settings: TrainerSettings) -> tuple[Floats, float, float]:
+def _anchored(
+    shifts: Shifts, raw: Floats, ceiling: float, settings: TrainerSettings
+) -> tuple[Floats, float, float]:
     """Each record's expected loss, with the intercept and the floor that give the reference its level."""
     level = float(shifts.level(shifts.loss))
     # The higher the floor, the more the alarm can stake on each session.
@@ -169,7 +177,9 @@ def _anchored(shifts: Shifts, raw: Floats, ceiling: float, settings: TrainerSett
     return np.clip(raw + intercept, floor, ceiling), float(intercept), floor
 
 
-def _weights(shifts: Shifts, read: Floats, subject: Ints, ceiling: float, settings: TrainerSettings) -> Floats:
+def _weights(
+    shifts: Shifts, read: Floats, subject: Ints, ceiling: float, settings: TrainerSettings
+) -> Floats:
     """Those that best follow the change in error from stream to stream, by reweighted Gauss-Newton steps.
 
     A fault that the verifiers cannot see must not bend the estimate elsewhere, so the loss levels off.
@@ -183,12 +193,20 @@ def _weights(shifts: Shifts, read: Floats, subject: Ints, ceiling: float, settin
         # A record at the floor or the ceiling does not answer to the weights, and the level is held.
         free = ((floor < expected) & (expected < ceiling))[:, np.newaxis] + 1e-3
         slopes = free * (read - shifts.level(free * read) / shifts.level(free))
-        moves, miss = shifts.changes(slopes) / scales[:, np.newaxis], (rise - shifts.changes(expected)) / scales
+        moves, miss = (
+            shifts.changes(slopes) / scales[:, np.newaxis],
+            (rise - shifts.changes(expected)) / scales,
+        )
         say = 1 / np.hypot(miss, 0.2)
         say[shifts.faults] /= np.hypot(miss[shifts.faults] / settings.hopeless, 1)
         weighted = moves.T * say / len(moves)
-        pulls, pull = (cluster_pulls(shifts.weights, each[shifts.sound], subject) / tolerance for each in (slopes, expected))
-        curvature = weighted @ moves + settings.ridge * np.eye(len(prior)) + settings.steadiness * pulls.T @ pulls
+        pulls, pull = (
+            cluster_pulls(shifts.weights, each[shifts.sound], subject) / tolerance
+            for each in (slopes, expected)
+        )
+        curvature = (
+            weighted @ moves + settings.ridge * np.eye(len(prior)) + settings.steadiness * pulls.T @ pulls
+        )
         descent = weighted @ miss + settings.ridge * (prior - weights) - settings.steadiness * pulls.T @ pull
         weights = weights + STEP * np.linalg.solve(curvature, descent)
     return np.asarray(weights)
