@@ -3,6 +3,17 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from nightround.estimator.features import VERSION_1
+
+
+@dataclass(frozen=True)
+class Regularisation:
+    features: tuple[str, ...]
+    evenness: float
+    """The pull towards equal shares in the verifiers' consensus."""
+    steadiness: float
+    """The weight of the level's variance, which the alarm must allow for, against the misses."""
+
 
 @dataclass(frozen=True)
 class TrainerSettings:
@@ -58,14 +69,15 @@ class TrainerSettings:
     most_verifiers: int = 3
     worth_another: float = 0.99
     """A larger set of verifiers must bring the miss down to this share."""
-    network_features: tuple[str, ...] = ("implied_loss", "verifier_doubt", "verifier_spread", "unfamiliarity")
-    """Simulated faults cover less of what can befall a picture than a table; more features overfit them."""
-    network_evenness: float = 0.5
-    """For the same reason, the pull towards equal shares in the verifiers' consensus."""
+    for_tables: Regularisation = Regularisation(VERSION_1, evenness=0.01, steadiness=11)
+    for_networks: Regularisation = Regularisation(
+        ("implied_loss", "capped_loss", "verifier_doubt", "verifier_spread", "unfamiliarity"),
+        evenness=0.5,
+        steadiness=3,
+    )
+    """Simulated faults cover less of what can befall a picture than a table, so more would overfit them."""
     ridge: float = 0.03
     """The pull towards taking the verifiers at their word."""
-    steadiness: float = 8
-    """The weight of the level's variance, which the alarm must allow for, against the misses."""
     caution: float = 0.35
     """A subtle fault shows only in part, so the fit aims this much above the first two tolerances."""
     hopeless: float = 1.5

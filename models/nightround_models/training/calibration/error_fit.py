@@ -11,16 +11,16 @@ from threadpoolctl import threadpool_limits
 from nightround.bundle.inputs import InputSpec
 from nightround.bundle.records import Inputs
 from nightround.bundle.specs import OutputSpec
-from nightround.estimator import FEATURES, INTERVAL_Z, ErrorModel, Features
+from nightround.estimator import INTERVAL_Z, ErrorModel, Features
 from nightround.stats.arrays import Bools, Floats, Ints
 from nightround.stats.baseline import UNFAMILIAR_SHARE
 from nightround_models.dataset import Dataset, number_in_order
-from nightround_models.training.calibration.blending import EVENNESS, best_blend
+from nightround_models.training.calibration.blending import best_blend
 from nightround_models.training.calibration.findings import describe_estimate, describe_verifiers
 from nightround_models.training.calibration.noise import fit_noise_slopes
 from nightround_models.training.calibration.selection import misses, simulate_alone
 from nightround_models.training.candidates import Predictor, is_table
-from nightround_models.training.settings import TrainerSettings
+from nightround_models.training.settings import Regularisation, TrainerSettings
 from nightround_models.training.shifts.second_opinion import SecondOpinion, cluster_pulls
 from nightround_models.training.shifts.sensors import record_weights
 from nightround_models.training.shifts.simulation import Shifts, ShiftSimulation
@@ -54,6 +54,7 @@ def fit_estimators(
     a record costs in all of the models.
     """
     rng = np.random.default_rng([settings.seed, 1])  # other faults than those that chose the verifiers
+    regularisation = settings.for_tables if is_table(inputs, outputs) else settings.for_networks
     with threadpool_limits(1):
         simulation = ShiftSimulation(
             reference, inputs, outputs, certified, [*verifiers.values()], operations, settings
@@ -61,9 +62,7 @@ def fit_estimators(
         alone = simulate_alone(simulation, opinions, rng, BLENDING_EFFORT)
         channel_stats, novelty = assess(reference.inputs)
         features = [
-            _features(
-                shifts, sound[1:], reference, channel_stats, novelty, is_table(inputs, outputs), settings
-            )
+            _features(shifts, sound[1:], reference, channel_stats, novelty, regularisation, settings)
             for shifts, sound in zip(alone, simulation.sound, strict=True)
         ]
         named = zip(outputs, features, strict=True)
@@ -79,7 +78,9 @@ def fit_estimators(
 
         estimators = []
         for index, shifts in enumerate(simulation.run(measure, opinions, rng, residuals=residuals)):
-            model, expected = fit_error_model(shifts, features[index], reference, settings)
+            model, expected = fit_error_model(
+                shifts, features[index], reference, regularisation.steadiness, settings
+            )
             findings = [
                 *describe_verifiers(
                     list(verifiers), simulation.sound[index], alone[index], shifts, expected, reference
@@ -97,14 +98,12 @@ def _features(
     reference: Dataset,
     channel_stats: Floats,
     novelty: Floats,
-    tabular: bool,
+    regularisation: Regularisation,
     settings: TrainerSettings,
 ) -> Features:
     output, level = alone.output, float(alone.level(alone.loss))
-    blend = best_blend(
-        misses(alone, settings.case_mix_weight), EVENNESS if tabular else settings.network_evenness
-    )
-    names = np.array([*FEATURES] if tabular else settings.network_features)
+    blend = best_blend(misses(alone, settings.case_mix_weight), regularisation.evenness)
+    names = np.array(regularisation.features)
     familiar = max(float(np.quantile(novelty, 0.9)), 1e-9)
     if output.task.probabilities:
         return Features(blend, np.zeros(1), 0.5, familiar, names)
@@ -124,14 +123,14 @@ def _with_noise(opinion: SecondOpinion, residual: Floats) -> SecondOpinion:
 
 
 def fit_error_model(
-    shifts: Shifts, features: Features, reference: Dataset, settings: TrainerSettings
+    shifts: Shifts, features: Features, reference: Dataset, steadiness: float, settings: TrainerSettings
 ) -> tuple[ErrorModel, Floats]:
     """And each record's expected loss. `shifts` has measured the novelty, and then the features."""
     output, level = shifts.output, float(shifts.level(shifts.loss))
     task, subject = output.task, number_in_order(reference.subject)
     novelty, read = shifts.measured[:, 0], shifts.measured[:, 1:]
     ceiling = task.max_loss if task.probabilities else level + settings.ceiling * max(level, output.tolerance)
-    weights = _weights(shifts, read, subject, ceiling, settings)
+    weights = _weights(shifts, read, subject, ceiling, steadiness, settings)
     expected, intercept, floor = _anchored(shifts, read @ weights, ceiling, settings)
 
     answers, labels = reference.answers[output.name], reference.labels[output.name]
@@ -178,7 +177,7 @@ def _anchored(
 
 
 def _weights(
-    shifts: Shifts, read: Floats, subject: Ints, ceiling: float, settings: TrainerSettings
+    shifts: Shifts, read: Floats, subject: Ints, ceiling: float, steadiness: float, settings: TrainerSettings
 ) -> Floats:
     """Those that best follow the change in error from stream to stream, by reweighted Gauss-Newton steps.
 
@@ -204,10 +203,8 @@ def _weights(
             cluster_pulls(shifts.weights, each[shifts.sound], subject) / tolerance
             for each in (slopes, expected)
         )
-        curvature = (
-            weighted @ moves + settings.ridge * np.eye(len(prior)) + settings.steadiness * pulls.T @ pulls
-        )
-        descent = weighted @ miss + settings.ridge * (prior - weights) - settings.steadiness * pulls.T @ pull
+        curvature = weighted @ moves + settings.ridge * np.eye(len(prior)) + steadiness * pulls.T @ pulls
+        descent = weighted @ miss + settings.ridge * (prior - weights) - steadiness * pulls.T @ pull
         weights = weights + STEP * np.linalg.solve(curvature, descent)
     return np.asarray(weights)
 
