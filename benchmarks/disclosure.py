@@ -31,11 +31,10 @@ from tests.support import bundles
 POOL = 11
 VISITS = 33
 VISIT_NOISE = 0.2  # of the spread between patients
-RECIPES = {
-    "error": 'groups = ["F", "M"]',
-    "error, sensitivity and specificity": 'groups = ["F", "M"]\n'
-    "sensitivity_tolerance = 0.1\nspecificity_tolerance = 0.1",
-}
+# The most views of one patient that a recipe can ask for.
+RECIPE = 'groups = ["F", "M"]\n' + "".join(
+    f"{metric}_tolerance = 0.1\n" for metric in ("sensitivity", "specificity", "ppv", "npv", "auroc")
+)
 GUESSERS = (
     make_pipeline(StandardScaler(), RidgeCV(np.geomspace(1, 1e6, 13))),
     HistGradientBoostingRegressor(max_depth=3, max_iter=60, learning_rate=0.05, early_stopping=False),
@@ -194,10 +193,9 @@ def show(name, figures):
 
 
 if __name__ == "__main__":
-    for tolerances, recipe in RECIPES.items():
-        with tempfile.TemporaryDirectory() as folder:
-            study = Study(bundles.build(folder, recipe, reference=1000), devices=4000)
-            print(f"\n| Tolerances on {tolerances} | " + " | ".join(study.honest_pool()) + " |")
-            show("an honest pool of 11", study.honest_pool())
-            for story in STORIES:
-                show(story.__name__.replace("_", " "), study.disclosed(story))
+    with tempfile.TemporaryDirectory() as folder:
+        study = Study(bundles.build(folder, RECIPE, reference=2000), devices=3000)
+        print("| The device has | " + " | ".join(study.honest_pool()) + " |")
+        show("an honest pool of 11", study.honest_pool())
+        for story in STORIES:
+            show(story.__name__.replace("_", " "), study.disclosed(story))

@@ -12,17 +12,6 @@ class Level(StrEnum):
     UNKNOWN = "UNKNOWN"
 
 
-class AlarmName(StrEnum):
-    """In the order in which the screen explains them."""
-
-    MISMATCH = "mismatch"
-    HARM = "harm"
-    CALIBRATION = "calibration"
-    DIVERGENCE = "divergence"
-    NOVELTY = "novelty"
-    COVERAGE = "coverage"
-
-
 class Restart(StrEnum):
     """Why what the monitor had seen no longer vouches for the device."""
 
@@ -48,14 +37,6 @@ class Direction(StrEnum):
     SHORTER = "shorter"
     UNKNOWN_CODE = "unknown code"
     STUCK = "stuck"
-
-
-class MeasureKind(StrEnum):
-    """What a tolerance applies to. Sensitivity and specificity are carried as miss rates: higher is worse."""
-
-    ERROR = "error"
-    SENSITIVITY = "sensitivity"
-    SPECIFICITY = "specificity"
 
 
 class Cause(StrEnum):

@@ -19,7 +19,7 @@ def test_a_healthy_clinic_raises_nothing(run):
 
 def test_thermometers_in_fahrenheit_are_harm_drift_and_a_named_input(run):
     alarms = raised(run(sessions_of(in_fahrenheit(patients(44)[0]))))
-    assert set(alarms) == {"harm", "divergence", "novelty"}
+    assert set(alarms) == {"harm", "divergence", "novelty", "predictions"}
     assert alarms["harm"].level is Level.ALERT
     assert alarms["divergence"].drift
     assert (alarms["novelty"].suspect.name, alarms["novelty"].direction) == ("temp", Direction.ABOVE)
@@ -33,7 +33,12 @@ def test_a_long_healthy_history_does_not_delay_harm(run):
 
 def test_an_alarm_is_news_once_and_outlasts_its_fault_and_a_restart(run, scorer):
     engine = run(sessions_of(in_fahrenheit(patients(110)[0])), at_a_time=11)
-    assert sorted(alarm.name for alarm in engine.take_news().alarms) == ["divergence", "harm", "novelty"]
+    assert sorted(alarm.name for alarm in engine.take_news().alarms) == [
+        "divergence",
+        "harm",
+        "novelty",
+        "predictions",
+    ]
     engine = feed(Engine(scorer.bundle, engine.snapshot()), scorer, sessions_of(patients(330)[0]))
     assert not engine.take_news().alarms
     assert engine.summary().level(running=False) is Level.ALERT

@@ -14,8 +14,9 @@ MOST_GAIN, MOST_CORRELATION = 0.03, 0.35
 
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
-    recipe = disclosure.RECIPES["error, sensitivity and specificity"]
-    return disclosure.Study(bundles.build(tmp_path_factory.mktemp("ward"), recipe), devices=300)
+    return disclosure.Study(
+        bundles.build(tmp_path_factory.mktemp("ward"), disclosure.RECIPE, reference=2000), devices=300
+    )
 
 
 @pytest.fixture(autouse=True)

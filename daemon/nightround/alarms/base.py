@@ -73,6 +73,7 @@ class Alarm:
     per_subgroup: ClassVar[bool] = False
     from_inputs: ClassVar[bool] = True
     """Whether a file of inputs can raise it, as in `stress`."""
+    from_outcomes: ClassVar[bool] = False
     about_model: ClassVar[bool] = True
     """False where it says only that the monitor cannot see."""
     shows_rise: ClassVar[bool] = False

@@ -10,6 +10,7 @@ class CalibrationAlarm(Alarm):
     headline = "Later outcomes show that the model is off."
     level = Level.ALERT
     from_inputs = False
+    from_outcomes = True
 
     def list_tests(self) -> list[Test]:
         return []

@@ -10,7 +10,6 @@ from nightround.engine import fields
 from nightround.engine.conditions import RECENT_POOLS
 from nightround.engine.decoys import Decoys
 from nightround.engine.snapshot import CohortState, StoredPool
-from nightround.stats.alarms import Detector
 from nightround.stats.arrays import Floats, Ints
 from nightround.stats.scores import Scores
 from nightround.stats.tally import Layout, Net, Pools, Tally, merge
@@ -54,10 +53,6 @@ class Cohort:
         self.troubled = False
         self._open: Scores | None = None
         self._exact = Net(0, 0, np.zeros(self.layout.width), self.layout)
-
-    @property
-    def detector(self) -> Detector:
-        return self.alarms["harm"].detector
 
     @property
     def unsealed(self) -> int:

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, NamedTuple
 from nightround.vocabulary import Level, Restart
 
 if TYPE_CHECKING:
-    from nightround.engine.figures import Estimate
     from nightround.engine.summary import Summary
 
 RECENT_POOLS = 9
@@ -21,12 +20,6 @@ class Condition(NamedTuple):
     holds: Callable[["Summary"], object]
     why: str
     what_to_do: str
-
-
-def _is_past_limit(estimate: "Estimate") -> bool:
-    """A metric that rests on a few sessions passes its limit by chance, so it must do so clearly."""
-    shortfall = estimate.as_shortfall()
-    return estimate.rise > 1 and (estimate.metric.counts_everyone or shortfall.low > shortfall.reference)
 
 
 STOPPED = Condition(
@@ -79,7 +72,7 @@ CONDITIONS = (
     ),
     Condition(
         "above_limit",
-        lambda summary: summary.recent and any(map(_is_past_limit, summary.recent.estimates)),
+        lambda summary: summary.recent and any(each.past_limit for each in summary.recent.estimates),
         "An estimate is past its limit, though not yet clearly enough for an alarm.",
         LOOK_AGAIN,
     ),

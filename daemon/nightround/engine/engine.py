@@ -149,7 +149,7 @@ class Engine:
             for cohort in (*self.cohorts, self._returning):
                 if alarm := cohort.alarms.get(name):
                     alarm.restart()
-        if any(isinstance(self.everyone.alarms.get(name), CalibrationAlarm) for name in lowered):
+        if any(alarm.from_outcomes for name, alarm in self.everyone.alarms.items() if name in lowered):
             self._outcomes = list(map(OutcomeTracker.acknowledge, self._trackers, self._outcomes))
         return lowered
 

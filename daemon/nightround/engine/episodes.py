@@ -13,7 +13,7 @@ from nightround.alarms import ALARMS
 from nightround.bundle.manifest import Manifest
 from nightround.engine.cohort import Sealed
 from nightround.engine.engine import Engine, News
-from nightround.engine.history import Episode, EpisodeState, Period, Totals
+from nightround.engine.history import Episode, EpisodeState, Totals, TrendPoint
 from nightround.engine.summary import SessionCounts
 from nightround.raised_alarm import RaisedAlarm
 from nightround.stored import Stored, today
@@ -44,7 +44,7 @@ class History(Stored):
     episodes: list[Episode] = Field(
         [], description="Stretches in which an alarm found a fault, oldest first."
     )
-    trend: list[Period] = Field([], description="The estimate over time. Older periods are longer.")
+    trend: list[TrendPoint] = Field([], description="The estimate over time. Older periods are longer.")
     counted: SessionCounts = Field(
         SessionCounts(), description="The bundle's counts that the totals include."
     )
@@ -179,7 +179,7 @@ class History(Stored):
         self.add(pooled=sessions, rise_sum=rise * sessions)
         trend = self.trend
         trend.append(
-            Period(first_session=first, date=today(), sessions=sessions, rise=rise, estimate=estimate)
+            TrendPoint(first_session=first, date=today(), sessions=sessions, rise=rise, estimate=estimate)
         )
         if len(trend) > 1 and trend[-2].sessions < manifest.pool:
             trend[-2:] = [trend[-2] + trend[-1]]

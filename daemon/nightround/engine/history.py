@@ -32,14 +32,14 @@ class Episode(Part):
     group: Named | None = Field(None, description="The subgroup that it concerns, if not everyone.")
 
 
-class Period(Part):
+class TrendPoint(Part):
     first_session: int = Field(description="Its first session, counted from 1.")
     date: str = Field(description="The day on which its first pool was sealed, by the device's clock.")
     sessions: int = Field(description="How many sessions its pools cover.")
     rise: float = Field(description="Their estimated error, in tolerances above the reference.")
     estimate: float = Field(description="The same, in the error's own unit.")
 
-    def __add__(self, later: "Period") -> "Period":
+    def __add__(self, later: "TrendPoint") -> "TrendPoint":
         sessions = self.sessions + later.sessions
         share = later.sessions / sessions
         return self.model_copy(

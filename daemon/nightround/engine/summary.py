@@ -7,7 +7,7 @@ from pydantic import Field
 
 from nightround.engine import conditions
 from nightround.engine.figures import Estimate
-from nightround.engine.history import Episode, Period, Totals
+from nightround.engine.history import Episode, Totals, TrendPoint
 from nightround.outcomes.observed import Calibration
 from nightround.raised_alarm import RaisedAlarm
 from nightround.stored import Part
@@ -92,7 +92,7 @@ class Summary(Part):
     episodes: list[Episode] = Field(
         [], description="Stretches in which an alarm found a fault, oldest first."
     )
-    trend: list[Period] = Field([], description="The estimate over time. Older periods are longer.")
+    trend: list[TrendPoint] = Field([], description="The estimate over time. Older periods are longer.")
 
     @property
     def alarm_with_suspect(self) -> RaisedAlarm | None:

@@ -5,7 +5,7 @@ import textwrap
 from bisect import bisect_right
 from collections.abc import Iterator
 
-from nightround.engine.history import Episode, Period
+from nightround.engine.history import Episode, TrendPoint
 from nightround.engine.summary import Summary
 from nightround.report.screen import WIDTH, to_ascii
 
@@ -33,7 +33,7 @@ def render(summary: Summary, device: int) -> str:
     return to_ascii("\n".join(lines))
 
 
-def _chart(trend: list[Period], episodes: list[Episode]) -> Iterator[str]:
+def _chart(trend: list[TrendPoint], episodes: list[Episode]) -> Iterator[str]:
     starts = [period.first_session for period in trend]
     first, last = starts[0], starts[-1] + trend[-1].sessions - 1
     sessions = [first + (last - first) * (column + 0.5) / COLUMNS for column in range(COLUMNS)]

@@ -123,7 +123,8 @@ def _table(summary: Summary) -> tuple[list[str], list[str]]:
     rows, extra = figure_rows(summary.recent) if summary.recent else ([], [])
     if summary.calibration:
         everyone, further = calibration_rows(summary.calibration)
-        rows[2:2], extra[1:1] = everyone, further  # right below the estimates
+        below_estimate = 3 if summary.recent and not summary.recent.trusted else 2
+        rows[below_estimate:below_estimate], extra[1:1] = everyone, further
     count = summary.sessions
     sessions = f"{count.verified} verified, {count.waiting} waiting, {count.dropped} dropped"
     return [*rows, row("Sessions", sessions)], extra
