@@ -84,6 +84,11 @@ def test_sessions_and_unmonitored_time_are_true(played):
     assert about(played, "replaced")["period_blind_days"] == pytest.approx(28, abs=2)
 
 
+def test_a_watch_outlives_the_disk_that_held_it(played):
+    (episode,) = about(played, "replaced", "episodes")
+    assert (episode["level"], episode["suspect"], episode["disposition"]) == ("WATCH", "age", "open")
+
+
 def test_outcomes_better_than_the_reference_are_no_rise(played):
     device = about(played, "calibration")
     assert (device["alarms"], device["rise_belongs_to"]) == (["calibration"], None)

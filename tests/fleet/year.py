@@ -44,6 +44,10 @@ def shifted(**deviations):
     return lambda x: (x + shift).astype(np.float32)
 
 
+def age_stuck(x):
+    return np.where(np.array(bundles.CHANNELS) == "age", bundles.MEAN, x)
+
+
 @dataclass
 class Fault:
     day: date
@@ -133,8 +137,8 @@ def disconnected(ward, _):
 
 
 def disk_replaced(ward, _):
-    ward.work_until(23)
-    ward.work_until(26, shifted(temp=2, pressure=2))  # they cancel in the model
+    ward.work_until(22)
+    ward.work_until(26, age_stuck)
     ward.work_until(30)
     ward.restart(shutil.rmtree)
     ward.work_until(52)
