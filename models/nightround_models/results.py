@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 PLOT_FORMATS = (".png", ".svg", ".pdf")
-PLOT_STYLE = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
+PLOT_STYLE: Any = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
 
 
 class Result(ABC):
@@ -35,9 +35,12 @@ class Result(ABC):
 
         return pd.DataFrame(self.rows())
 
+    def __repr__(self) -> str:
+        return self.as_text()
+
     def __init_subclass__(cls) -> None:
         # Otherwise `dataclass` would write one that prints every array.
-        cls.__repr__ = lambda self: self.as_text()  # type: ignore[method-assign]
+        cls.__repr__ = Result.__repr__  # type: ignore[method-assign]
 
     def _repr_html_(self) -> str:
         table = self.to_frame().to_html(index=False, max_rows=60, float_format="{:.4g}".format, na_rep="")

@@ -44,7 +44,7 @@ def build(
     Any key of the recipe may be a keyword, with or without a file. Data may then be a DataFrame or a mapping
     of arrays, and `certified` a callable.
     """
-    settled = read_recipe(recipe, **keys)
+    settled = read_recipe(None if recipe is None else Path(recipe), **keys)
     # The order of a threaded sum depends on the number of cores, and a bundle must not.
     with threadpool_limits(1, "blas"):
         return BuildResult(**vars(build_bundle(settled, Path(out))), recipe=settled)

@@ -8,7 +8,7 @@ import numpy as np
 from nightround.bundle.channels import channel_statistics
 from nightround.errors import NightroundError
 from nightround.scoring.scorer import Scorer
-from nightround.stats.arrays import Bools, Floats, Ints
+from nightround.stats.arrays import Array, Bools, Floats, Ints
 from nightround_models import progress
 from nightround_models.dataset import Dataset
 
@@ -51,10 +51,11 @@ def examine(scorer: Scorer, chunks: Iterable[Dataset], output: int) -> FieldReco
         sessions += data.sessions
     if not buffers[-1]:
         raise NightroundError("The models give no usable answer to any record. `nightround replay` says why.")
-    features, answers, outside, session, group = (
+    columns: list[Array] = [
         np.frombuffer(buffer, like.dtype).reshape(-1, *like.shape[1:])
         for buffer, like in zip(buffers, block, strict=True)
-    )
+    ]
+    features, answers, outside, session, group = columns
     return FieldRecords(features, answers, outside, session, group, list(groups), left_out)
 
 

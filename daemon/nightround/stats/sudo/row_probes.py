@@ -132,7 +132,7 @@ def centred(features: Floats, centre: Floats) -> Floats:
     rows = np.asarray(features - centre)
     if np.vdot(rows, rows) < LARGEST_FEATURE**2:
         return rows
-    return np.nan_to_num(rows.clip(-LARGEST_FEATURE, LARGEST_FEATURE), copy=False)
+    return np.asarray(np.nan_to_num(rows.clip(-LARGEST_FEATURE, LARGEST_FEATURE), copy=False))
 
 
 def _summarise(rows: Floats, labels: Ints, known: Bools) -> tuple[Floats, Floats, Floats]:
