@@ -40,7 +40,8 @@ class TrainerSettings:
     weight_decay: float = 0.05
     backbone_rate: float = 0.05
     """The share of the learning rate that pretrained weights get."""
-    undistorted_share: float = 0.15
+    undistorted_share: tuple[float, float] = (0.15, 0.5)
+    """For decisions and masks, and for measurements, which need more precision."""
     distillation_share: float = 0.3
     """Of the certified model's answer in each target. The rest is the label."""
 

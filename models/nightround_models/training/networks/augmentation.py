@@ -175,11 +175,14 @@ DISTORTIONS: dict[Callable[[Tensor, Draws], Tensor], float] = {
     _holes: 0.25,
 }
 """Each with its chance."""
+RESIZING = (_blur, _filter, _tone, _field, _gain, _dropout)
 
 
-def distort(block: Tensor, generator: torch.Generator) -> None:
+def distort(block: Tensor, generator: torch.Generator, keep_size: bool) -> None:
     """In place."""
     for distortion, chance in DISTORTIONS.items():
+        if keep_size and distortion in RESIZING:
+            continue
         order = torch.randperm(len(block), generator=generator, device=block.device)
         rows = order[: int(chance * len(block) + order[0].item() / len(block))]  # rounded at random
         if len(rows):

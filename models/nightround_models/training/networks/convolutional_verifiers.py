@@ -24,6 +24,7 @@ from nightround_models.training.networks.training_set import TrainingSet
 from nightround_models.training.networks.verifier import VerifierNetwork
 from nightround_models.training.operations import OPERATIONS_PER_MILLISECOND
 from nightround_models.training.settings import TrainerSettings
+from nightround_models.training.shifts.corruptions import CORRUPTIONS, UNSEEN
 from nightround_models.training.shifts.sensors import sensors_of
 
 WIDTHS = (32, 24, 20, 16, 12, 8, 4)
@@ -47,7 +48,9 @@ def train_convolutional_verifiers(
             train.answers[out.name].reshape(len(train), out.task.parts, -1).mean(2) for out in outputs
         ]
         columns = ColumnEncoder(flat, train.inputs, np.hstack(findings), settings.most_columns)
-    training_set = TrainingSet(train, sensors_of(train.inputs, inputs), settings, augmented=True)
+    training_set = TrainingSet(
+        train, sensors_of(train.inputs, inputs, CORRUPTIONS.keys() - UNSEEN), settings, augmented=True
+    )
     count = 1 if settings.backbone else settings.networks
     # Streaming through memory takes about a third of a small network's time.
     budget = (settings.milliseconds or math.inf) * OPERATIONS_PER_MILLISECOND / count / 1.5

@@ -58,12 +58,20 @@ class TrainingSet:
                 yield total_loss(network.links, scores, [each[part] for each in targets]).mean()
 
     def blocks(self, rows: Ints, rng: Generator) -> dict[str, Tensor]:
-        """A table beside the other inputs gets a sensor fault in a quarter of its rows."""
-        inputs = records.take(self.data.inputs, rows)
+        """Columns, sensors and keypoints fail one by one, before any preparation, in a quarter of the rows."""
+        inputs = {
+            name: _rectangular(column, rng) for name, column in records.take(self.data.inputs, rows).items()
+        }
         for name, sensor in self.sensors.items():
-            if self.augmented and not sensor.extent and len(struck := rng.permutation(len(rows))[3::4]):
-                inputs[name][struck] = sensor.draw_fault(rng).apply(inputs[name][struck])
-        return {name: torch.tensor(_rectangular(column, rng)) for name, column in inputs.items()}
+            if (
+                self.augmented
+                and not sensor.form.axes.space
+                and (sensor.form.planes > 1 or not sensor.extent)
+            ):
+                for struck in np.array_split(rng.permutation(len(rows))[3::4], 1 + len(rows) // 16):
+                    if len(struck):
+                        inputs[name][struck] = sensor.draw_fault(rng, whole=False).apply(inputs[name][struck])
+        return {name: torch.tensor(block) for name, block in inputs.items()}
 
     def _alike_in_length(self) -> Sequence[Ints]:
         """Records are cropped to the shortest in their batch, so like goes with like."""
@@ -104,7 +112,9 @@ class TrainingSet:
                 if rigid
                 else warp_variously(block - outside, affine) + outside
             )
-            distort(block[int(self.settings.undistorted_share * len(block)) :], generator)
+            share = self.settings.undistorted_share[rigid]
+            # A measurement may be read off a signal's size, and the size of a pose is that of space.
+            distort(block[int(share * len(block)) :], generator, keep_size=rigid and not is_picture)
             if is_picture:  # a camera's whole numbers have hard limits, and its floats may have
                 block[:: 1 + (sensor.dtype.kind == "f")].clamp_(black, white)
             prepared[index] = block

@@ -62,10 +62,11 @@ class Sensor:
             and (self.has_gaps or not corruption.needs_missing)
         ]
 
-    def draw_fault(self, rng: Generator) -> SensorFault:
-        weights = np.array([each.weight for each in self.corruptions])
+    def draw_fault(self, rng: Generator, whole: bool = True) -> SensorFault:
+        """One that may strike the `whole` of a signal or a picture, or else only some of its planes."""
+        weights = np.array([each.weight * (whole or not each.moves) for each in self.corruptions])
         corruption = self.corruptions[rng.choice(len(weights), p=weights / weights.sum())]
-        strikes_all = corruption.moves or (self.extent and rng.random() < 0.5)
+        strikes_all = corruption.moves or (whole and self.extent and rng.random() < 0.5)
         chosen = (
             np.arange(self.form.planes) if strikes_all else self._some_planes(corruption.least_channels, rng)
         )
