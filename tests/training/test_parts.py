@@ -111,7 +111,7 @@ def test_a_measurement_is_never_stretched(rigid):
 def test_a_fault_changes_a_copy_and_keeps_its_shape(kind):
     data, pristine = (gait_lab().data(10, seed=0) for _ in range(2))
     [faulty] = faulty_streams(
-        data, sensors_of(data.inputs, gait_lab().inputs, [kind]), 5, 4, np.random.default_rng(0)
+        data, sensors_of(data, gait_lab().inputs, [kind]), 5, 4, np.random.default_rng(0)
     )
     pairs = list(zip(faulty.inputs["pose"], data.inputs["pose"][faulty.rows.ravel()], strict=True))
     assert all((after.shape, after.dtype) == (before.shape, before.dtype) for after, before in pairs)
@@ -134,7 +134,7 @@ def test_a_mask_moves_with_its_picture(kind):
 def test_whole_numbers_stay_in_their_range_and_every_session_is_as_likely():
     session = np.array([0] * 99 + [1])
     data = Dataset({"code": np.arange(200).reshape(100, 2) % 7}, session, session)
-    sensors = sensors_of(data.inputs, [InputSpec(name="code", dtype="int64", shape=(2,))])
+    sensors = sensors_of(data, [InputSpec(name="code", dtype="int64", shape=(2,))])
     [faulty] = faulty_streams(data, sensors, 200, 10, np.random.default_rng(0))
     assert set(faulty.inputs["code"].ravel()) == set(range(7))
     assert session[faulty.rows].mean() == pytest.approx(0.5, abs=0.05)

@@ -74,7 +74,7 @@ def train_across_sites(
     model = AcrossSites(train, inputs, outputs)
 
     # A verifier that has met no faulty sensor errs along with the certified model, so every site gets some.
-    sensors = sensors_of(train.inputs, inputs, CORRUPTIONS.keys() - UNSEEN)
+    sensors = sensors_of(train, inputs, CORRUPTIONS.keys() - UNSEEN)
     repeats = max(1, SOUND_RECORDS // len(train))
     parts = [model.encoding.transform(train.inputs)] * repeats
     origins: list[Ints] = [np.arange(len(train))] * repeats

@@ -65,7 +65,7 @@ def train_verifiers(
             candidates, opinions = train_convolutional_verifiers(train, inputs, outputs, settings, rng), {}
         candidates += extra
 
-        sensors = sensors_of(reference.inputs, inputs).values()
+        sensors = sensors_of(reference, inputs).values()
         length = max((max(each.extent) for each in sensors if None in each.form.shape), default=1)
         counts = np.array([count_operations(each.model, length) for each in candidates])
         costs = np.column_stack(

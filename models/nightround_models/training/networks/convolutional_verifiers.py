@@ -49,7 +49,7 @@ def train_convolutional_verifiers(
         ]
         columns = ColumnEncoder(flat, train.inputs, np.hstack(findings), settings.most_columns)
     training_set = TrainingSet(
-        train, sensors_of(train.inputs, inputs, CORRUPTIONS.keys() - UNSEEN), settings, augmented=True
+        train, sensors_of(train, inputs, CORRUPTIONS.keys() - UNSEEN), settings, augmented=True
     )
     count = 1 if settings.backbone else settings.networks
     # Streaming through memory takes about a third of a small network's time.
@@ -75,7 +75,7 @@ def train_convolutional_stand_in(
     flat = [spec for spec in inputs if not spec.form.axes.extent]
     columns = StandardColumns(flat, data.inputs) if flat else None
     training_set = TrainingSet(
-        data, sensors_of(data.inputs, inputs), replace(settings, backbone=None), augmented=False
+        data, sensors_of(data, inputs), replace(settings, backbone=None), augmented=False
     )
     network, operations = _design(training_set, inputs, outputs, columns, math.inf)
     optimise([_job(network, operations, training_set, rng)], "Training a stand-in")

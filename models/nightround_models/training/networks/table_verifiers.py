@@ -51,7 +51,7 @@ def train_table_verifiers(
         train = train[np.sort(rng.choice(len(train), settings.most_records, False, record_weights(train)))]
     columns = ColumnEncoder(inputs, train.inputs, np.hstack([*train.answers.values()]), settings.most_columns)
     features = columns.encode(train.inputs)
-    sensors = sensors_of(train.inputs, inputs, CORRUPTIONS.keys() - UNSEEN)
+    sensors = sensors_of(train, inputs, CORRUPTIONS.keys() - UNSEEN)
     wanted = min(settings.copies_per_record * len(train), MOST_VALUES // len(columns.centre))
     copies = int(np.clip(wanted, *settings.faulty_copies))
     mixed = mixup(train, features.numpy(), copies // settings.copies_per_mixup, settings.mixup_step, rng)

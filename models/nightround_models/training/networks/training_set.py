@@ -58,7 +58,7 @@ class TrainingSet:
                 yield total_loss(network.links, scores, [each[part] for each in targets]).mean()
 
     def blocks(self, rows: Ints, rng: Generator) -> dict[str, Tensor]:
-        """Columns, sensors and keypoints fail one by one, before any preparation, in a quarter of the rows."""
+        """Columns, sensors and keypoints fail one by one, before any preparation, in one row of four."""
         inputs = {
             name: _rectangular(column, rng) for name, column in records.take(self.data.inputs, rows).items()
         }

@@ -16,6 +16,8 @@ from nightround_models.dataset import Dataset
 from nightround_models.training.shifts.corruptions import CORRUPTIONS, Change, Channels
 
 VALUES_AT_A_TIME = 2_000_000
+WIDE_TABLE = 96  # columns
+RELIANCE_RECORDS = 2000
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,14 @@ class SensorFault:
 
 
 class Sensor:
-    def __init__(self, spec: InputSpec, column: Array, kinds: Collection[str] = CORRUPTIONS) -> None:
+    def __init__(
+        self,
+        spec: InputSpec,
+        column: Array,
+        kinds: Collection[str] = CORRUPTIONS,
+        answers: Floats | None = None,
+    ) -> None:
+        """The certified model's `answers` draw faults to the columns of a wide table that matter."""
         self.form = form = spec.form
         self.dtype = np.asarray(column[0]).dtype
         self.sample = sample = column[:: max(1, len(column) * column[0].size // VALUES_AT_A_TIME)]
@@ -52,6 +61,10 @@ class Sensor:
         centre, spread, low, high = (np.ma.filled(row, 0).astype(np.float32).reshape(shape) for row in usual)
         spread = np.where(spread > 0, spread, np.float32(1))
         self.channels = Channels(centre, spread, low, high, form.axes.time is not None)
+        is_wide = not self.extent and form.planes > WIDE_TABLE
+        self._odds = (
+            _reliance(form.channels_first(column), answers) if is_wide and answers is not None else None
+        )
         self.corruptions = [
             corruption
             for name, corruption in CORRUPTIONS.items()
@@ -88,17 +101,30 @@ class Sensor:
 
     def _some_planes(self, least: int, rng: Generator) -> Ints:
         """A few columns or colours, or whole keypoints or coordinates."""
-        grid = np.arange(self.form.planes).reshape(self.form.plane_shape or 1)
+        grid = np.arange(self.form.planes).reshape(self.form.plane_shape if self.extent else -1)
         axis = rng.choice(grid.ndim, p=np.array(grid.shape) / sum(grid.shape))
         length = grid.shape[axis]
         count = min(length, max(least, int(np.exp(rng.uniform(0, np.log(length / 2 + 1.5))))))
-        return np.sort(grid.take(rng.choice(length, count, replace=False), axis).ravel())
+        return np.sort(grid.take(rng.choice(length, count, replace=False, p=self._odds), axis).ravel())
 
 
 def sensors_of(
-    inputs: Inputs, specs: Sequence[InputSpec], kinds: Collection[str] = CORRUPTIONS
+    data: Dataset, specs: Sequence[InputSpec], kinds: Collection[str] = CORRUPTIONS
 ) -> dict[str, Sensor]:
-    return {spec.name: Sensor(spec, inputs[spec.name], kinds) for spec in specs}
+    first = next(iter(data.answers.values()), None)
+    return {spec.name: Sensor(spec, data.inputs[spec.name], kinds, first) for spec in specs}
+
+
+def _reliance(columns: Floats, answers: Floats) -> Floats:
+    """Chances that are half even, and half by how closely each column goes with the answers."""
+    columns, answers = (
+        np.nan_to_num(each[:RELIANCE_RECORDS, :]) for each in (columns, answers[:, :WIDE_TABLE])
+    )
+    columns, answers = (
+        (each - each.mean(axis=0)) / (each.std(axis=0) + 1e-30) for each in (columns, answers)
+    )
+    closeness = np.abs(columns.T @ answers / len(columns)).max(axis=1).astype(float) ** 4 + 1e-30
+    return np.asarray((closeness / closeness.sum() + 1 / len(closeness)) / 2)
 
 
 @dataclass(frozen=True)

@@ -97,7 +97,7 @@ class ShiftSimulation:
     ) -> None:
         """`operations` is what a record costs in all of the models."""
         self.reference, self.outputs, self.settings = reference, outputs, settings
-        self._models, self._sensors = [certified, *verifiers], sensors_of(reference.inputs, inputs)
+        self._models, self._sensors = [certified, *verifiers], sensors_of(reference, inputs)
         self._flat = flatten(reference.inputs, inputs)
         self.sound = self._stack([reference.answers, *(each(reference.inputs) for each in verifiers)])
         """For each output, every model's predictions on the reference."""
