@@ -1,14 +1,17 @@
+from itertools import product
+
 import numpy as np
 import pytest
 import torch
 from scipy.optimize import minimize
 
+from nightround.bundle.ensemble import EMBEDDING
 from nightround.bundle.inputs import InputSpec
 from nightround.bundle.runtime import open_session
 from nightround.bundle.specs import OutputSpec
 from nightround.modalities import MODALITIES, Axes
 from nightround_models.dataset import Dataset
-from nightround_models.training import EMBEDDING, TrainerSettings, count_operations, train_verifiers
+from nightround_models.training import TrainerSettings, count_operations, train_verifiers
 from nightround_models.training.calibration.blending import best_blend
 from nightround_models.training.distillation.mixup import mixup
 from nightround_models.training.networks.augmentation import DISTORTIONS, Draws
@@ -65,20 +68,22 @@ def test_every_modality_trains_beside_a_table_and_exports(modality, shape, mask)
         x = rng.normal(size=(count, *(size or length for size in shape)))
         return {"x": x.astype(np.float32), "age": rng.normal(size=(count, 2)).astype(np.float32)}
 
+    def certified(block):
+        return {"y": np.zeros((len(block["x"]), output.width))}
+
     y = rng.random((8, output.width)) < 0.5
     data = Dataset(records(8, 10), np.arange(8), np.arange(8), {"y": y}, answers={"y": y.astype(np.float32)})
-    settings = TrainerSettings(epochs=1, networks=1, network_operations=1e5)
-    [verifier] = train_verifiers(
-        data, data, inputs, [output], None, operations=0, settings=settings
+    settings = TrainerSettings(epochs=1, networks=1, network_operations=1e5, faulty_copies=(240, 240))
+    verifiers = train_verifiers(
+        data, data, inputs, [output], certified, operations=0, settings=settings
     ).verifiers
-    for length in (1, 37):
+    for verifier, length in product(verifiers, (1, 37)):
         three = records(3, length)
         three["x"][0], three["x"][1].flat[0] = np.nan, np.inf
         answers = verifier.load(inputs, [output])(three)["y"]
         assert output.task.well_formed(answers).all()
-        alone, embedding = open_session(verifier.model).run(
-            ["y", EMBEDDING], {name: each[2:] for name, each in three.items()}
-        )
+        last = {name: each[2:] for name, each in three.items()}
+        alone, embedding = open_session(verifier.model).run(["y", EMBEDDING], last)
         assert alone[0] == pytest.approx(answers[2], abs=1e-4)
         assert embedding.shape[0] == 1 < embedding.shape[1]
 
@@ -143,6 +148,13 @@ def test_whole_numbers_stay_in_their_range_and_every_session_is_as_likely():
 def test_mixup_invents_values_but_no_codes():
     rng = np.random.default_rng(0)
     x = np.column_stack([rng.choice([1, 2, 3, 9], 100), rng.normal(size=100)])
-    mixed = mixup(Dataset({"x": x}, np.arange(100), np.arange(100)), x[:, 1:], 1000, 0.35, rng).inputs["x"]
+    mixed = mixup(
+        Dataset({"x": x}, np.arange(100), np.arange(100)),
+        [InputSpec(name="x", shape=(2,))],
+        x[:, 1:],
+        1000,
+        0.35,
+        rng,
+    ).inputs["x"]
     assert set(mixed[:, 0]) == {1, 2, 3, 9}
     assert len(set(mixed[:, 1])) > 900

@@ -10,9 +10,6 @@ from nightround.bundle.runtime import Model
 from nightround.bundle.specs import ModelSpec, OutputSource, OutputSpec
 from nightround.stats.arrays import Floats
 
-EMBEDDING = "embedding"
-"""The output of a trained verifier that holds its last features, (records, features)."""
-
 Predictor: TypeAlias = Callable[[Inputs], dict[str, Floats]]
 """Any model, as a function from inputs to predictions by output name."""
 

@@ -23,7 +23,7 @@ class TrainerSettings:
     """For all trained verifiers, per record, on one slow core."""
     megabytes: float | None = None
     epochs: int | None = None
-    """Of a convolutional verifier. None: `usual_epochs`, or as many as `training_work` pays for."""
+    """Faulty copies of each record. None: `usual_epochs`, or as many as `training_work` pays for."""
     backbone: Path | None = None
 
     # Convolutional verifiers.
@@ -45,12 +45,11 @@ class TrainerSettings:
     distillation_share: float = 0.3
     """Of the certified model's answer in each target. The rest is the label."""
 
-    # Verifiers of tables.
+    # Verifiers of tables, and of the summaries of signals.
     most_records: int = 20_000
     most_columns: int = 96
     """A wider table keeps the columns that the certified model relies on, and principal components."""
     folds: int = 4
-    copies_per_record: int = 200
     faulty_copies: tuple[int, int] = (4_000, 120_000)
     copies_per_mixup: int = 6
     mixup_step: float = 0.35

@@ -57,12 +57,14 @@ def train_verifiers(
 
     rng = np.random.default_rng(settings.seed)
     with threadpool_limits(1), seeded(settings.seed):
-        if is_table(inputs, outputs):
+        candidates: list[Candidate] = []
+        opinions: dict[str, SecondOpinion] = {}
+        if is_table(inputs, outputs) or _summaries_may_serve(inputs, outputs):
             candidates, opinions = train_table_verifiers(
                 train, reference, inputs, outputs, certified, settings, rng
             )
-        else:
-            candidates, opinions = train_convolutional_verifiers(train, inputs, outputs, settings, rng), {}
+        if not is_table(inputs, outputs):
+            candidates += train_convolutional_verifiers(train, inputs, outputs, settings, rng)
         candidates += extra
 
         sensors = sensors_of(reference, inputs).values()
@@ -120,3 +122,9 @@ def train_stand_in(
         if is_table(inputs, outputs):
             return train_table_stand_in(joined, inputs, outputs, rng).export("stand-in")
         return train_convolutional_stand_in(joined, inputs, outputs, settings, rng).export("stand-in")
+
+
+def _summaries_may_serve(inputs: Sequence[InputSpec], outputs: Sequence[OutputSpec]) -> bool:
+    """Given many sensors and few subjects, a convolutional network learns to recognise the subjects."""
+    has_pictures = any(spec.form.axes.space for spec in inputs) or any(out.task.spatial for out in outputs)
+    return not has_pictures and sum(spec.form.planes for spec in inputs) > 1

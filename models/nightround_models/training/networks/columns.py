@@ -1,6 +1,6 @@
 """A table's columns as bounded features, with signs of a fault by which a network can do without one."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
@@ -12,32 +12,43 @@ from nightround.bundle import records
 from nightround.bundle.inputs import InputSpec
 from nightround.bundle.records import Inputs
 from nightround.stats.arrays import Array, Floats, Ints
-from nightround_models.training.networks.convolution import FARTHEST
+from nightround_models.training.networks.convolution import FARTHEST, Standardise, summarise
+from nightround_models.training.shifts.sensors import Sensor
 
+STEPS = 1024  # else a constant summary's rounding error would be standardised into a signal
 COMPONENTS = 32
 FOREST_RECORDS = 2000
 
 
 class StandardColumns(nn.Module):
-    """Of all inputs that have no axis of time or space. It is fitted once, and has nothing to train."""
+    """A table's columns, and a signal's summaries. It is fitted once, and has nothing to train."""
 
     def __init__(self, specs: Sequence[InputSpec], inputs: Inputs) -> None:
         super().__init__()
         self.specs = specs
-        present = np.ma.masked_invalid(self.join(self.blocks(inputs)).double().numpy())
+        self.signals = nn.ModuleList(
+            Standardise(Sensor(spec, inputs[spec.name])) if spec.form.axes.extent else nn.Identity()
+            for spec in specs
+        )
+        present = np.ma.masked_invalid(self.apply_to(inputs, self.join).double().numpy())
         centre = np.ma.median(present, axis=0).filled(0)  # type: ignore[no-untyped-call, unused-ignore]
         spread = present.std(axis=0).filled(0)
         self.centre = _constant(centre)
         self.spread = _constant(np.where(spread > 1e-6 * np.abs(centre) + 1e-30, spread, 1))
         self.width = len(centre)
 
-    def blocks(self, inputs: Inputs) -> list[Tensor]:
-        return [torch.tensor(inputs[spec.name]) for spec in self.specs]
+    def apply_to(self, inputs: Inputs, function: Callable[..., Tensor]) -> Tensor:
+        def on_block(block: Inputs) -> Floats:
+            return function(*(torch.tensor(block[spec.name]) for spec in self.specs)).numpy()
 
-    def join(self, blocks: Sequence[Tensor]) -> Tensor:
+        return torch.tensor(records.map_blocks(on_block, inputs), dtype=torch.float32)
+
+    def join(self, *blocks: Tensor) -> Tensor:
         columns = [
-            block.float().reshape(-1, spec.form.planes)
-            for block, spec in zip(blocks, self.specs, strict=True)
+            (summarise(signal(block)) * STEPS).round() / STEPS
+            if spec.form.axes.extent
+            else block.float().reshape(-1, spec.form.planes)
+            for block, spec, signal in zip(blocks, self.specs, self.signals, strict=True)
         ]
         return torch.cat(columns, 1)
 
@@ -47,17 +58,17 @@ class StandardColumns(nn.Module):
         )
 
     def forward(self, *blocks: Tensor) -> Tensor:
-        return self.standardise(self.join(blocks))
+        return self.standardise(self.join(*blocks))
 
     def encode(self, inputs: Inputs) -> Tensor:
-        return torch.cat([self(*self.blocks(block)) for _, block in records.blocks(inputs)])
+        return self.apply_to(inputs, self)
 
 
 class ColumnEncoder(StandardColumns):
     def __init__(self, specs: Sequence[InputSpec], inputs: Inputs, answers: Floats, most: int) -> None:
         """`answers` are the certified model's, and show which columns of a wide table matter."""
         super().__init__(specs, inputs)
-        values = self.join(self.blocks(inputs)).numpy()
+        values = self.apply_to(inputs, self.join).numpy()
         standard = _soften(self.standardise(torch.tensor(values))).numpy()
         is_wide = values.shape[1] > most
         kept = _relied_on(standard, answers, most // 2) if is_wide else np.arange(values.shape[1])
@@ -74,7 +85,7 @@ class ColumnEncoder(StandardColumns):
         self.width = 5 * len(kept) + len(self.whole) + len(self.gaps) + self.components.shape[1]
 
     def forward(self, *blocks: Tensor) -> Tensor:
-        values = self.join(blocks)
+        values = self.join(*blocks)
         standard = _soften(self.standardise(values))
         kept = standard[:, self.kept] if self.components.numel() else standard
         usual = kept.maximum(self.low).minimum(self.high)

@@ -59,7 +59,7 @@ def train_convolutional_verifiers(
         [_job(*each, training_set, rng) for each in designs], "Training the verifiers", side_by_side=True
     )
     return [
-        network.export(f"augmented-network-{letter}")
+        network.export(f"convolutional-{letter}")
         for letter, (network, _) in zip(ascii_lowercase, designs, strict=False)
     ]
 

@@ -1,4 +1,4 @@
-"""Trains verifiers of a table: small networks learn what a teacher says of a faulty copy's original."""
+"""Trains verifiers of columns: small networks learn what a teacher says of a faulty copy's original."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -52,9 +52,14 @@ def train_table_verifiers(
     columns = ColumnEncoder(inputs, train.inputs, np.hstack([*train.answers.values()]), settings.most_columns)
     features = columns.encode(train.inputs)
     sensors = sensors_of(train, inputs, CORRUPTIONS.keys() - UNSEEN)
-    wanted = min(settings.copies_per_record * len(train), MOST_VALUES // len(columns.centre))
+    wanted = min(
+        (settings.epochs or settings.usual_epochs) * len(train),
+        MOST_VALUES // sum(each.values for each in sensors.values()),
+    )
     copies = int(np.clip(wanted, *settings.faulty_copies))
-    mixed = mixup(train, features.numpy(), copies // settings.copies_per_mixup, settings.mixup_step, rng)
+    mixed = mixup(
+        train, inputs, features.numpy(), copies // settings.copies_per_mixup, settings.mixup_step, rng
+    )
     sound = columns.encode(mixed.inputs)
 
     opinions = {}

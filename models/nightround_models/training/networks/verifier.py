@@ -6,10 +6,11 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
+from nightround.bundle.ensemble import EMBEDDING
 from nightround.bundle.inputs import InputSpec
 from nightround.bundle.specs import OutputSpec
 from nightround.errors import NightroundError
-from nightround_models.training.candidates import EMBEDDING, Candidate
+from nightround_models.training.candidates import Candidate
 from nightround_models.training.networks.backbone import Backbone
 from nightround_models.training.networks.columns import StandardColumns
 from nightround_models.training.networks.convolution import (
