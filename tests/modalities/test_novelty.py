@@ -190,6 +190,15 @@ def test_another_frame_rate_or_a_smaller_walker_is_told(gait, changes, direction
     assert monitor.suspect(recorded(66, 1, **changes))[1] is direction
 
 
+def test_hidden_legs_are_not_told_as_another_frame_rate():
+    monitor = Monitor(records.stack(walks.walks(100).poses), (None, 17, 3))
+    poses = walks.walks(33, seed=1).poses
+    for pose in poses:
+        pose[10:22, 11:] = np.nan
+    channel, direction = monitor.suspect(records.stack(poses))
+    assert (channel >= 11, direction) == (True, Direction.MISSING)
+
+
 @pytest.mark.parametrize(("length", "direction"), [(20, Direction.SHORTER), (400, Direction.LONGER)])
 def test_a_record_of_unusual_length_is_unfamiliar_and_told(length, direction):
     rng = np.random.default_rng(8)

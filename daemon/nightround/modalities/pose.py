@@ -50,6 +50,9 @@ class Pose(Modality):
         curvature, slope = statistics.curvature_and_slope(points)
 
         centre = statistics.mean_present(points, 1)
+        for _ in range(2):  # from where each keypoint usually is, so that hiding some does not move it
+            usual = statistics.mean_present(points - centre[:, np.newaxis], 3)
+            centre = statistics.mean_present(points - usual[..., np.newaxis], 1)
         about = points - centre[:, np.newaxis]
         position = statistics.mean_present(centre, 2)
         size = np.sqrt(statistics.mean_present(statistics.mean_present(about**2, 3), 1))

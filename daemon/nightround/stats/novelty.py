@@ -27,7 +27,8 @@ class EmbeddingNovelty:
     limit: float
 
     def distance(self, embedding: Floats) -> Floats:
-        return _length((embedding - self.mean) @ self.whitening)
+        centred = np.subtract(embedding, self.mean, dtype=np.float32)
+        return _length(centred @ self.whitening.astype(np.float32))
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,9 @@ class Novelty:
 
     @cached_property
     def _mapped(self) -> Bools:
-        return self.measured & (np.arange(len(self.measured)) != MISSING)[:, np.newaxis]
+        mapped = self.measured.copy()
+        mapped[MISSING] = False
+        return mapped
 
     @cached_property
     def _curves(self) -> PiecewiseLinear:

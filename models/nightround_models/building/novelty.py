@@ -11,6 +11,7 @@ from nightround.stats.novelty import LEVEL, MISSING, SPREAD, Novelty
 QUANTILES = np.array([0, 0.005, 0.02, *np.linspace(0.05, 0.95, 19), 0.98, 0.995, 1])
 FAR_OUT = 10.0  # standard deviations beyond the known range, past which all values are equally strange
 SMALLEST_DEVIATION = 0.25  # keeps a nearly constant statistic from magnifying noise
+SMALLEST_GAP_DEVIATION = 0.05  # the same for the missing share of many values, which is no normal score
 SHRINKAGE = 0.1
 MOST_CORRELATED = 512  # statistics; the whitening grows with their square
 
@@ -23,7 +24,7 @@ RARE_CODES = (
 
 
 def fit_novelty(channel_stats: Floats) -> Novelty:
-    used = ~np.isnan(channel_stats).all(axis=0)
+    used = np.asarray(~np.isnan(channel_stats).all(axis=0))
     used[LEVEL] = True
     single = ~used[SPREAD]
     used[MISSING] = ~single | (channel_stats[:, MISSING] > 0).any(axis=0)
@@ -34,6 +35,7 @@ def fit_novelty(channel_stats: Floats) -> Novelty:
     novelty = Novelty(curves[:, :, 0], curves[:, :, 1], single, unfitted, unfitted, None, 1.0, used)
     shaped = novelty.bell_shaped(channel_stats)
     deviation = np.maximum(shaped.std(axis=0), SMALLEST_DEVIATION)
+    deviation[MISSING, ~single] = np.maximum(shaped[:, MISSING, ~single].std(axis=0), SMALLEST_GAP_DEVIATION)
     codes = [_codes(values if one else values[:0]) for values, one in zip(by_row[LEVEL], single, strict=True)]
     novelty = replace(novelty, mean=shaped.mean(axis=0), deviation=deviation, codes=np.array(codes))
 

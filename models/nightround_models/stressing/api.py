@@ -44,14 +44,14 @@ def stress(
     Give a recipe and its bundle, or just what `build` returned. The keywords are the command's options.
     """
     if isinstance(recipe, BuildResult):
-        recipe, bundle = recipe.recipe, bundle or recipe.folder
+        bundle, recipe = bundle or recipe.folder, recipe.recipe
     if bundle is None:
         raise NightroundError("Give the recipe and its bundle, or the result of `build`.")
     if not 1 <= inputs <= MOST_PROBED or sessions < FEWEST_SESSIONS:
         raise NightroundError(
             f"`inputs` must be 1 to {MOST_PROBED}, and `sessions` at least {FEWEST_SESSIONS}."
         )
-    settled = recipe if isinstance(recipe, Recipe) else read_recipe(recipe)
+    settled = recipe if isinstance(recipe, Recipe) else read_recipe(Path(recipe))
     if out is None:
         return _stress(settled, Path(bundle), data, inputs, sessions, form)
 
@@ -124,5 +124,5 @@ def _digest(source: object, data: Dataset) -> str:
     digest = hashlib.sha256()
     for column in (*data.inputs.values(), *data.labels.values()):
         for part in column if column.dtype == object else [column]:
-            digest.update(np.ascontiguousarray(part))
+            digest.update(np.ascontiguousarray(part).data)
     return digest.hexdigest()

@@ -63,12 +63,10 @@ class ArrangedInput:
 
     def _laid_out(self, record: Array) -> Floats:
         form = self.spec.form
-        planes = form.arrange(record[np.newaxis])[0].astype(float)
-        return (
-            planes.reshape(-1, form.plane_shape[-1], planes.shape[-1]).swapaxes(1, 2)
-            if self.is_points
-            else planes
-        )
+        planes: Floats = form.arrange(record[np.newaxis])[0].astype(float)
+        if self.is_points:
+            return planes.reshape(-1, form.plane_shape[-1], planes.shape[-1]).swapaxes(1, 2)
+        return planes
 
     def _put_back(self, values: Floats) -> Array:
         if self.is_points:

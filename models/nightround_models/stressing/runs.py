@@ -151,7 +151,11 @@ def try_shift(bench: Bench, shift: DataShift) -> ShiftResult:
         alert=alert,
         alarms={name: delay for name, delay in delays.items() if delay},
         group=_commonest(
-            [each.group and str(each.group.name) for each in alarms if ALARMS[each.name].per_subgroup]
+            [
+                str(each.group.name) if each.group else None
+                for each in alarms
+                if ALARMS[each.name].per_subgroup
+            ]
         ),
         suspect=suspect,
         direction=direction,

@@ -58,7 +58,7 @@ def harm(manifest: Manifest, shift: ShiftResult) -> str:
 def response(shift: ShiftResult) -> str:
     """What the monitor did about a shift that it did not reliably catch."""
     often = [name for name, raised in shift.alarms.items() if raised.runs > RUNS / 2]
-    parts = [f"Raises {' and '.join(often)}."] if often and shift.verdict is ShiftVerdict.WARNED else []
+    parts = [f"Raises {', '.join(often)}."] if often and shift.verdict is ShiftVerdict.WARNED else []
     if shift.kind == OUTCOMES:
         parts.append("Only late outcomes can show this.")
     if shift.alert:
