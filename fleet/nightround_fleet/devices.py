@@ -1,10 +1,12 @@
 """Where each device stands, and how much it needs attention."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from enum import StrEnum
 from functools import cached_property
+from statistics import fmean
 from typing import NamedTuple
 
 from nightround.vocabulary import Level
@@ -13,6 +15,8 @@ from nightround_fleet.findings import ALARM, LAPSING, DeviceFinding
 from nightround_fleet.flags import FlagKind
 from nightround_fleet.intervals import DateRange, VisitInterval
 from nightround_fleet.records import Entry
+
+DAYS_IN_A_YEAR = 365.25
 
 _LEVELS_WORST_FIRST = (Level.ALERT, Level.WATCH, Level.UNKNOWN, Level.OK)
 _BREAKS = (FlagKind.STALE, FlagKind.REPLACED, FlagKind.SHARED, FlagKind.MOVED)
@@ -32,6 +36,17 @@ class Concern(StrEnum):
 
 
 _URGENCY = {concern: place for place, concern in enumerate(Concern)}
+
+
+class Stretch(NamedTuple):
+    """An interval that touches the period, lies under one bundle, and has a mean."""
+
+    interval: VisitInterval
+    rise: float
+    sessions: int
+    year: float
+    has_fault: bool
+    """Whether a suspect input explains some of its rise."""
 
 
 class Exposure(NamedTuple):
@@ -173,6 +188,32 @@ class FleetDevice:
         unreported = max(0, (self.period.last - last_word).days)
         counts = (total(name) for name in ("sessions", "dropped", "blind_days", "off_days"))
         return Exposure._make((*counts, unreported))
+
+    @cached_property
+    def stretches(self) -> dict[str, list[Stretch]]:
+        """By bundle, in the order of their first use."""
+        episodes = filter(None, (finding.episode for finding in self.findings))
+        faults = [DateRange(each.began, each.ended) for each in episodes if each.coded.direction]
+        stretches = defaultdict(list)
+        for each in self.intervals:
+            if (
+                each.share_in(self.period)
+                and (tag := each.bundle_tag)
+                and (rise := each.mean_rise) is not None
+            ):
+                has_fault = bool(each.entry.reading.direction) or any(map(each.share_in, faults))
+                middle = (each.entry.day.toordinal() - each.days / 2) / DAYS_IN_A_YEAR
+                stretches[tag].append(Stretch(each, rise, each.sessions, middle, has_fault))
+        return stretches
+
+    def mean_rises(self, *, with_faults: bool = True) -> dict[str, float]:
+        """Over the period, by bundle."""
+        means = {}
+        for tag, stretches in self.stretches.items():
+            if kept := [each for each in stretches if with_faults or not each.has_fault]:
+                weights = [each.sessions * each.interval.share_in(self.period) for each in kept]
+                means[tag] = fmean([each.rise for each in kept], weights)
+        return means
 
     def _worst_first(self, entry: Entry) -> tuple[int, float]:
         """Among equals that show no alarm, the last."""

@@ -60,7 +60,7 @@ class FleetReport:
 
     @cached_property
     def changes(self) -> list[BundleChange]:
-        return bundle_changes(self.everyone, self.period)
+        return bundle_changes(self.everyone)
 
     @cached_property
     def scales(self) -> dict[str, MetricScale]:

@@ -4,25 +4,24 @@ The device is the unit throughout: its sessions share a sensor and a ward, so th
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 from itertools import pairwise
-from statistics import NormalDist, fmean, median
+from statistics import NormalDist, median
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
 
 from nightround.report.code.describe import error_text
-from nightround_fleet.devices import FleetDevice
-from nightround_fleet.intervals import DateRange, VisitInterval
+from nightround_fleet.devices import FleetDevice, Stretch
+from nightround_fleet.intervals import DateRange
 
 CONFIDENCE = 0.9
 SIGNIFICANCE = 0.05
 FEWEST_INTERVALS_FOR_A_TREND = 3
 MOST_STEPS = 24
-DAYS_IN_A_YEAR = 365.25
 
 
 class MetricScale(NamedTuple):
@@ -115,9 +114,9 @@ def regional_kendall(series: Iterable[Sequence[tuple[float, float]]]) -> Trend |
 
 def bundle_histories(devices: Iterable[FleetDevice], period: DateRange) -> list[BundleHistory]:
     """The steps hold every session. The trend leaves out faults that a suspect input explains."""
-    members: dict[str, list[list[_Stretch]]] = defaultdict(list)
+    members: dict[str, list[list[Stretch]]] = defaultdict(list)
     for device in devices:
-        for tag, stretches in _stretches(device, period).items():
+        for tag, stretches in device.stretches.items():
             members[tag].append(stretches)
     return [
         BundleHistory(
@@ -131,52 +130,17 @@ def bundle_histories(devices: Iterable[FleetDevice], period: DateRange) -> list[
     ]
 
 
-def bundle_changes(devices: Iterable[FleetDevice], period: DateRange) -> list[BundleChange]:
+def bundle_changes(devices: Iterable[FleetDevice]) -> list[BundleChange]:
     """Faults that a suspect input explains are left out, since no bundle caused or mended them."""
     pairs: dict[tuple[str, str], list[tuple[float, float]]] = defaultdict(list)
     for device in devices:
-        means = mean_rises(device, period, with_faults=False)
+        means = device.mean_rises(with_faults=False)
         for old, new in pairwise(means):
             pairs[old, new].append((means[old], means[new]))
     return [BundleChange(*tags, *zip(*means, strict=True)) for tags, means in pairs.items()]
 
 
-def mean_rises(device: FleetDevice, period: DateRange, *, with_faults: bool = True) -> dict[str, float]:
-    """By bundle, in the order of their first use."""
-    return {
-        tag: fmean(
-            [each.rise for each in kept], [each.sessions * each.interval.share_in(period) for each in kept]
-        )
-        for tag, stretches in _stretches(device, period).items()
-        if (kept := [each for each in stretches if with_faults or not each.has_fault])
-    }
-
-
-class _Stretch(NamedTuple):
-    interval: VisitInterval
-    rise: float
-    sessions: int
-    year: float
-    has_fault: bool
-
-
-def _stretches(device: FleetDevice, period: DateRange) -> Mapping[str, list[_Stretch]]:
-    """By bundle, in the order of their first use."""
-    faults = [
-        DateRange(finding.began, finding.ended)
-        for finding in device.findings
-        if finding.episode and finding.episode.coded.direction
-    ]
-    stretches = defaultdict(list)
-    for each in device.intervals:
-        if each.share_in(period) and (tag := each.bundle_tag) and (rise := each.mean_rise) is not None:
-            has_fault = bool(each.entry.reading.direction) or any(each.share_in(fault) for fault in faults)
-            middle = (each.entry.day.toordinal() - each.days / 2) / DAYS_IN_A_YEAR
-            stretches[tag].append(_Stretch(each, rise, each.sessions, middle, has_fault))
-    return stretches
-
-
-def _steps(histories: Sequence[Sequence[_Stretch]], period: DateRange) -> Iterator[Step]:
+def _steps(histories: Sequence[Sequence[Stretch]], period: DateRange) -> Iterator[Step]:
     """Calendar months, quarters or years: no finer than the visits, which are all that a code resolves."""
     usual_gap = median(each.interval.days for own in histories for each in own)
     months = 1 if usual_gap <= 45 else 3

@@ -22,7 +22,6 @@ from nightround_fleet.trends import (
     BundleHistory,
     Mean,
     mean_of,
-    mean_rises,
 )
 
 CONCERNS = {
@@ -147,7 +146,7 @@ def mean_text(report: FleetReport, tag: str, mean: Mean) -> str:
 
 def mean_error_text(report: FleetReport, device: FleetDevice) -> str:
     """One figure for each bundle that the device has run."""
-    means = mean_rises(device, report.period)
+    means = device.mean_rises()
     return ", then ".join(rise_text(report, tag, rise) for tag, rise in means.items())
 
 
