@@ -98,7 +98,7 @@ class Evidence:
     def objection(self) -> Floats:
         """Saturates as soon as the verifiers clearly prefer another answer."""
         excess = (self.implied_loss - self.verifier_doubt).clip(0)
-        return np.tanh(3 * excess / self.unit) * self.unit / 2
+        return np.asarray(np.tanh(3 * excess / self.unit) * self.unit / 2)
 
     def predicted_class(self) -> Floats:
         """A column for each class, since sensitivity and specificity need the error of each answer."""

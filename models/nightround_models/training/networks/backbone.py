@@ -18,8 +18,9 @@ class Backbone(nn.Module):
         shape = (standardise.planes, *standardise.extent)
         try:
             with path.open("rb") as file:
-                self.pretrained: Any = torch.export.load(file).module(check_guards=False)
-            self.pretrained.validate_inputs = False  # the check cannot be traced for ONNX
+                module: Any = torch.export.load(file).module(check_guards=False)
+            module.validate_inputs = False  # the check cannot be traced for ONNX
+            self.pretrained = module
             with torch.no_grad():
                 self.widths = [each.shape[1] for each in self(torch.zeros(3, *shape))]
         except Exception as error:  # PyTorch's errors share no narrower base
