@@ -101,7 +101,7 @@ class Sensor:
 
     def _some_planes(self, least: int, rng: Generator) -> Ints:
         """A few columns or colours, or whole keypoints or coordinates."""
-        grid = np.arange(self.form.planes).reshape(self.form.plane_shape if self.extent else -1)
+        grid = np.arange(self.form.planes).reshape((self.extent and self.form.plane_shape) or -1)
         axis = rng.choice(grid.ndim, p=np.array(grid.shape) / sum(grid.shape))
         length = grid.shape[axis]
         count = min(length, max(least, int(np.exp(rng.uniform(0, np.log(length / 2 + 1.5))))))
