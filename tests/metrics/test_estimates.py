@@ -1,4 +1,4 @@
-"""The risk file's metrics through a real bundle. Its model is closed, so it can be made to answer anything."""
+"""The risk file's metrics through a real bundle, whose model is closed and can be made to answer anything."""
 
 import numpy as np
 import pytest

@@ -79,7 +79,9 @@ def _range_of_a_class(given: Floats, classes: Floats, effect: float) -> tuple[fl
         if not 0 < (usual := present.mean()) < 1:
             continue
         for factor in (1 / PREVALENCE_FACTOR, PREVALENCE_FACTOR):
-            prevalence = min(factor * usual, 1 - (1 - usual) / PREVALENCE_FACTOR)
+            # Nor may the other classes together do more than halve or double.
+            others = (1 - usual) / PREVALENCE_FACTOR, (1 - usual) * PREVALENCE_FACTOR
+            prevalence = 1 - float(np.clip(1 - factor * usual, *others))
             weights = present * prevalence / usual + (1 - present) * (1 - prevalence) / (1 - usual)
             ranges.append(_wilson(given, weights, effect))
     return min(low for low, _ in ranges), max(high for _, high in ranges)
