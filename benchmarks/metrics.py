@@ -19,6 +19,7 @@ sys.path.insert(0, str(Path(__file__).parent / "yardstick"))
 from make import workloads
 from workload import split, streams
 
+from nightround.bundle.load import Bundle
 from nightround_models import build, replay
 
 METRICS = ("sensitivity", "ppv", "auroc")
@@ -37,14 +38,16 @@ def true_values(labels, outputs):
 def rows(work, root, seed, python):
     folder, truth = root / work.name, root / f"{work.name}.truth"
     if not (bundle := folder / "metrics-bundle").exists():
-        build(folder / "recipe.toml", out=bundle, **{f"{name}_tolerance": 0.1 for name in METRICS})
+        build(
+            folder / "recipe.toml", out=bundle, positive="1", **{f"{name}_tolerance": 0.1 for name in METRICS}
+        )
     peer_script = Path(__file__).with_name("metrics_peer.py")
     peer = json.loads(subprocess.check_output([python, peer_script, folder, truth]))
-    rng = np.random.default_rng(seed)
+    rng, loaded = np.random.default_rng(seed), Bundle.load(bundle)
     _, reference, field = split(work.home, rng)
     before = true_values(reference.y, np.load(truth / "reference.npy"))
     for kind, name, stream in streams(work, field, rng):
-        result = replay(bundle, folder / "streams" / f"{name}.npz")
+        result = replay(loaded, folder / "streams" / f"{name}.npz")
         estimates = {each.kind: each for each in result.whole.estimates} if result.whole else {}
         for metric, true in true_values(stream.y, np.load(truth / f"{name}.npy")).items():
             if np.isnan(true) or not (ours := estimates.get(metric)):
@@ -55,6 +58,10 @@ def rows(work, root, seed, python):
                 "stream": name,
                 "kind": kind,
                 "metric": metric,
+                "true": true,
+                "estimate": ours.value,
+                "low": ours.low,
+                "high": ours.high,
                 "no change": abs(before[metric] - true),
                 "CBPE": abs((before[metric] if rival is None else rival) - true),
                 "Nightround": abs(ours.value - true),

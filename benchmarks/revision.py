@@ -15,6 +15,8 @@ from pathlib import Path
 
 import numpy as np
 
+from nightround.engine.engine import Engine
+from nightround.outcomes.pairs import read_pairs
 from nightround.stats.logistic import Logistic, logit, sigmoid
 from nightround.stats.revision import Reviser
 from tests.support.bare_bundle import bare_bundle
@@ -32,14 +34,18 @@ def update_microseconds(covariates, rows):
     return 1e6 * min(timeit.repeat(update, timer=time.process_time, number=50, repeat=10)) / 50
 
 
-def recalibrated(baseline, probabilities, labels, pool):
-    """Each session's probability, from the outcomes of earlier pools only."""
-    recursion, rows = baseline.recursion(0), baseline.rows(probabilities)
-    posterior, revised = recursion.start(), []
-    for start in range(0, len(rows), pool):
-        batch = slice(start, start + pool)
-        revised.append(recursion.predict(posterior, rows[batch]))
-        posterior = recursion.update(posterior, rows[batch], labels[batch], converge=True)
+def recalibrated(bundle, probabilities, labels):
+    """Each session's probability, from what a device has stored of earlier pools."""
+    manifest, baseline, engine = bundle.manifest, bundle.statistics.outcomes[0], Engine(bundle, seed=0)
+    recursion, revised = baseline.recursion(0), []
+    for start in range(0, len(labels), manifest.pool):
+        p, y = probabilities[start : start + manifest.pool], labels[start : start + manifest.pool]
+        stored = engine.snapshot().outcomes[0].cohorts[0].recalibration
+        revised.append(
+            recursion.predict(stored.posterior() if stored else recursion.start(), baseline.rows(p))
+        )
+        if len(y) == manifest.pool:
+            engine.add_outcomes(read_pairs(manifest, None, p.tolist(), y.tolist(), None))
     return np.concatenate(revised)
 
 
@@ -65,7 +71,7 @@ def replayed(root, name):
         figures = {"error rise in tolerances": rise}
         if name == "stroke":
             certified, labels = np.load(truth / f"{file.stem}.npy"), np.load(file)["y"]
-            revised = recalibrated(bundle.statistics.outcomes[0], certified, labels, bundle.manifest.pool)
+            revised = recalibrated(bundle, certified, labels)
             figures |= {key: report["calibration"][key] for key in SHOWN}
             figures["certified ECI"] = calibration_index(certified[:, 1], labels)
             figures["revised ECI"] = calibration_index(revised, labels)
