@@ -19,7 +19,6 @@ sys.path.insert(0, str(Path(__file__).parent / "yardstick"))
 from make import workloads
 from workload import split, streams
 
-from nightround.bundle.load import Bundle
 from nightround_models import build, replay
 
 METRICS = ("sensitivity", "ppv", "auroc")
@@ -43,11 +42,11 @@ def rows(work, root, seed, python):
         )
     peer_script = Path(__file__).with_name("metrics_peer.py")
     peer = json.loads(subprocess.check_output([python, peer_script, folder, truth]))
-    rng, loaded = np.random.default_rng(seed), Bundle.load(bundle)
+    rng = np.random.default_rng(seed)
     _, reference, field = split(work.home, rng)
     before = true_values(reference.y, np.load(truth / "reference.npy"))
     for kind, name, stream in streams(work, field, rng):
-        result = replay(loaded, folder / "streams" / f"{name}.npz")
+        result = replay(bundle, folder / "streams" / f"{name}.npz")
         estimates = {each.kind: each for each in result.whole.estimates} if result.whole else {}
         for metric, true in true_values(stream.y, np.load(truth / f"{name}.npy")).items():
             if np.isnan(true) or not (ours := estimates.get(metric)):

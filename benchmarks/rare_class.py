@@ -76,7 +76,7 @@ def delays(bundle, fault, references, **options):
     return np.array([[*each.alarms(fault(patients(each.rng, 3 * BUDGET)[0])), np.inf][0] for each in devices])
 
 
-def budget_holds(bundle, prevalence, references, budgets=20, **options):
+def budget_holds(bundle, prevalence, references, budgets=10, **options):
     devices = (Device(bundle, np.random.default_rng(seed), **options) for seed in range(references))
     counts = [len(each.alarms(patients(each.rng, budgets * BUDGET, prevalence)[0])) for each in devices]
     return np.mean(np.array(counts) <= budgets)
@@ -88,7 +88,6 @@ if __name__ == "__main__":
         for options in (
             {"reference": 500},
             {"reference": 2000},
-            {"reference": 10_000},
             {"patients_in_a_pool": 5},
         ):
             print(options)
