@@ -78,6 +78,6 @@ if __name__ == "__main__":
         for model in MODELS:
             print(
                 f"| {model} | "
-                + " | ".join(f"{auc:.3f}" for auc in disclosed(bundle, model, 3000).values())
+                + " | ".join(f"{auc:.3f}" for auc in disclosed(bundle, model, 500).values())
                 + " |"
             )

@@ -92,8 +92,8 @@ if __name__ == "__main__":
         ):
             print(options)
             for name, fault in FAULTS.items():
-                found = delays(bundle, fault, 100, **options)
+                found = delays(bundle, fault, 40, **options)
                 print(f"  {name}: median {np.median(found):.0f}, {np.mean(found <= 1500):.0%} within 1,500")
             for factor in (0.5, 1, 2):
-                held = budget_holds(bundle, factor * PREVALENCE, 100, **options)
+                held = budget_holds(bundle, factor * PREVALENCE, 40, **options)
                 print(f"  {factor} times the prevalence: the budget holds for {held:.0%}", flush=True)

@@ -41,7 +41,7 @@ def from_sums(metric, cases, fitted, weights):
 
 
 def rows(cases, chosen):
-    return Cases(*(values[chosen] for values in vars(cases).values()))
+    return Cases(*(values[chosen] for values in (cases.loss, cases.called, cases.positive, cases.score)))
 
 
 @every_metric
@@ -90,7 +90,7 @@ def test_a_stream_of_one_constant_answer_is_no_crash(metric):
     for cases in cases_of(metric):
         fitted, ones = metric.fit(cases, np.ones(COUNT)), np.ones(11)
         for constant in (0 * ones, ones):
-            assert not from_sums(metric, Cases(0 * ones, *[constant] * 3, 0 * ones), fitted, ones) > 0.5
+            assert not from_sums(metric, Cases(0 * ones, *[constant] * 3), fitted, ones) > 0.5
 
 
 @pytest.mark.parametrize(

@@ -64,7 +64,7 @@ def test_each_figure_holds_the_metric_that_it_names_and_all_share_one_confusion_
     found = figures(result)
     for name, true in true_values(data).items():
         assert found[name]["value"] == pytest.approx(true, abs=0.05)
-        assert fault != "none" or found[name]["high"] - found[name]["low"] < 0.15
+        assert fault != "none" or found[name]["high"] - found[name]["low"] < 0.3
     assert result.estimated_error == found["error"]["value"]
     called, (ppv, npv) = np.mean(data["output"] > 0.5), (found[name]["value"] for name in ("ppv", "npv"))
     missed, right = (1 - called) * (1 - npv), called * ppv

@@ -13,6 +13,7 @@ from nightround.stats.tally import Net
 from nightround.stored import Named
 
 OWN_ERROR_SHARE = 0.5  # of the estimator's relative error, which moves the log odds of another metric
+LEAST_OWN_ERROR = 0.25  # in log odds: the verifiers may be right on how many mistakes, and wrong on which
 
 
 class Shortfall(NamedTuple):
@@ -108,7 +109,7 @@ def _with_rate_interval(
     ends = []
     for side, end in zip((-1, 1), model.interval(error, 0, math.inf, unfamiliar), strict=True):
         own = OWN_ERROR_SHARE * (end - error) / max(error * (1 - error), model.level / 2, 1e-9)
-        reach = math.hypot(INTERVAL_Z * math.sqrt(variance), own)
+        reach = math.hypot(INTERVAL_Z * math.sqrt(variance + LEAST_OWN_ERROR**2), own)
         ends.append((1 + math.tanh((centre + side * reach) / 2)) / 2)
     return Shortfall(min(ends[0], value), value, max(ends[1], value))
 

@@ -29,13 +29,13 @@ class Cases:
     """The chance that the record is positive."""
     score: Floats
     """The model's probability of that."""
-    mistakes: Floats
-    """The chance of a wrong answer that goes with `positive`. `loss` may know better, on average."""
+    other_classes: bool = False
+    """Whether the loss also counts mistakes between two other classes."""
 
     @classmethod
     def of_loss(cls, loss: Floats) -> Cases:
         nothing = loss * 0
-        return cls(loss, nothing, nothing, nothing, loss)
+        return cls(loss, nothing, nothing, nothing)
 
     def opposite(self) -> Cases:
         """Of two classes, with the other as the positive one."""

@@ -29,7 +29,7 @@ class Confusion(NamedTuple):
 
 
 class ConfusionMetric(Metric):
-    field_names = (*Confusion._fields, "mistakes", "loss")
+    field_names = (*Confusion._fields, "loss")
 
     @classmethod
     @abstractmethod
@@ -41,14 +41,21 @@ class ConfusionMetric(Metric):
         return cls.from_matrix(Confusion.of(cases))
 
     @classmethod
+    def fit(cls, reference: Cases, weights: Floats) -> Fitted:
+        return (float(reference.other_classes),)
+
+    @classmethod
     def terms(cls, cases: Cases, fitted: Fitted) -> list[Floats]:
         matrix = Confusion.of(cases)
-        return [*cls.from_matrix(matrix), *matrix, cases.mistakes, cases.loss]
+        return [*cls.from_matrix(matrix), *matrix, cases.loss]
 
     @classmethod
     def pooled(cls, means: Mapping[str, float], fitted: Fitted) -> float:
         """The verifiers say which mistakes are made, and the estimated error says how many."""
-        called, scale = min(max(means["called"], 0), 1), means["loss"] / max(means["mistakes"], 1e-12)
+        called, (other_classes,) = min(max(means["called"], 0), 1), fitted
+        scale = means["loss"] / max(means["false_positive"] + means["false_negative"], 1e-12)
+        if other_classes:  # they may make the rest of the mistakes
+            scale = min(scale, 1)
         false_positive = min(max(scale * means["false_positive"], 0), called)
         false_negative = min(max(scale * means["false_negative"], 0), 1 - called)
         risk, at_risk = cls.from_matrix(Confusion(called, false_positive, false_negative))

@@ -28,10 +28,9 @@ def with_noise(cases: Cases, weights: Floats, rng: np.random.Generator) -> Noisy
     """Any sum that is linear in the outcome, the answer and the logit stays right on average."""
     root, sessions = np.sqrt(weights), weights.sum()
     sign = 1 - 2 * cases.called
-    mistakes = np.abs(cases.called - cases.positive)
     basis = _orthonormal(root * [sign, np.ones(len(root)), certified_logit(cases.score)])
     # With more than two classes the errors are not this class's alone, so no sum of its own may be exact.
-    noisy = basis[1:] if np.array_equal(mistakes, cases.loss) else basis
+    noisy = basis if cases.other_classes else basis[1:]
     # Given the number of errors, what is left to vary is who made them. Without any, nothing is.
     deviation = np.sqrt(NOISE_SESSIONS * (weights @ cases.loss)) / sessions
     residual = basis.T @ (basis @ (root * (cases.positive - cases.score)))

@@ -22,7 +22,8 @@ def observed_cases(task: Task, told: Floats, labels: Array, part: int | None) ->
     loss = losses[:, 0 if task.exclusive else part]
     if not calls_positives(task):
         return Cases.of_loss(loss)
-    return Cases(loss, calls(task, told)[:, part], task.targets(labels)[:, part], told[:, part], loss)
+    called, positive = calls(task, told)[:, part], task.targets(labels)[:, part]
+    return Cases(loss, called, positive, told[:, part], task.exclusive and task.width > 2)
 
 
 def calls(task: Task, told: Floats) -> Floats:
@@ -56,11 +57,7 @@ class Expectation:
         if not calls_positives(task):
             return Cases.of_loss(loss)
         called, positive = self._calls[:, part], self._chances[:, part]
-        if task.exclusive:
-            mistakes = 1 - (self._calls * self._chances) @ np.ones(task.width)
-        else:
-            mistakes = np.abs(called - positive)
-        return Cases(loss, called, positive, self.told[:, part], mistakes)
+        return Cases(loss, called, positive, self.told[:, part], task.exclusive and task.width > 2)
 
     @cached_property
     def _calls(self) -> Floats:
@@ -85,4 +82,5 @@ class Expectation:
         belief = self._chances if calls_positives(self.task) else self.verifiers.mean(axis=0)
         residual = self.model.features.residual_at(self.channel_stats)
         implied = self.task.implied_part_losses(self.told, belief, residual) + TINY
-        return np.minimum(implied * (self.loss / implied.mean(axis=1))[:, np.newaxis], self.task.max_loss)
+        shares = implied / implied.mean(axis=1, keepdims=True)
+        return np.asarray(np.minimum(self.loss[:, np.newaxis] * shares, self.task.max_loss))

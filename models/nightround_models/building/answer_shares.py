@@ -8,7 +8,7 @@ import numpy as np
 
 from nightround.bundle.answer_shares import AnswerShares, answers_given, magnitudes
 from nightround.metrics import calls_positives
-from nightround.stats.alarms import UNLUCKY_REFERENCES, design_effect
+from nightround.stats.alarms import design_effect
 from nightround.stats.arrays import Array, Floats, Ints
 from nightround.stats.sessions import session_means
 from nightround.tasks import Task
@@ -17,6 +17,8 @@ PREVALENCE_FACTOR = 2  # clinics see from half to twice the reference's share of
 RARE = 0.03  # a class called less often is also watched at the probability that this share exceeds
 LEAST_BEYOND_A_QUARTILE = 0.2  # of the usual share; for a bell curve, a shift of one standard deviation
 MOST_PARTS = 32
+UNLUCKY_REFERENCES = 0.01  # a few dozen calls set a range for the device's whole life
+CASE_MIX_FACTOR = 1.5  # in the odds of an answer; a weak model's calls follow its inputs, not the prevalence
 
 
 class _Answer(NamedTuple):
@@ -74,7 +76,8 @@ def _cuts(task: Task, predictions: Floats) -> Iterator[tuple[int, float]]:
 
 def _range_of_a_class(given: Floats, classes: Floats, effect: float) -> tuple[float, float]:
     """Reweights the reference to half and to twice the prevalence of each class in turn (label shift)."""
-    ranges = [_wilson(given, np.ones(len(given)), effect)]
+    low, high = _wilson(given, np.ones(len(given)), effect)
+    ranges = [(_times_odds(low, 1 / CASE_MIX_FACTOR), _times_odds(high, CASE_MIX_FACTOR))]
     for present in classes:
         if not 0 < (usual := present.mean()) < 1:
             continue
@@ -85,6 +88,10 @@ def _range_of_a_class(given: Floats, classes: Floats, effect: float) -> tuple[fl
             weights = present * prevalence / usual + (1 - present) * (1 - prevalence) / (1 - usual)
             ranges.append(_wilson(given, weights, effect))
     return min(low for low, _ in ranges), max(high for _, high in ranges)
+
+
+def _times_odds(share: float, factor: float) -> float:
+    return factor * share / (factor * share + 1 - share)
 
 
 def _range_of_a_value(given: Floats, effect: float) -> tuple[float, float]:
