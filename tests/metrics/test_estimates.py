@@ -5,6 +5,8 @@ import pytest
 from scipy.special import expit
 from sklearn.metrics import precision_score, recall_score, roc_auc_score
 
+from nightround.engine.figures import first_error
+from nightround.engine.observed import yielding
 from nightround.errors import NightroundError
 from nightround_models import build, replay
 from nightround_models.building.power import harm_power
@@ -32,7 +34,7 @@ def closed(folder, reference, **keys):
 
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
-    return closed(tmp_path_factory.mktemp("ward"), ward(3000, 1), tolerance=0.05, **TOLERANCES)
+    return closed(tmp_path_factory.mktemp("ward"), ward(10_000, 1), tolerance=0.05, **TOLERANCES)
 
 
 def figures(result):
@@ -63,8 +65,10 @@ def test_each_figure_holds_the_metric_that_it_names_and_all_share_one_confusion_
     result = replay(built, data)
     found = figures(result)
     for name, true in true_values(data).items():
-        assert found[name]["value"] == pytest.approx(true, abs=0.05)
-        assert fault != "none" or found[name]["high"] - found[name]["low"] < 0.3
+        assert found[name]["low"] < true < found[name]["high"]
+        if fault == "none":  # under a fault, the matrix inherits the miss of the error's estimate
+            assert found[name]["value"] == pytest.approx(true, abs=0.05)
+            assert found[name]["high"] - found[name]["low"] < 0.3
     assert result.estimated_error == found["error"]["value"]
     called, (ppv, npv) = np.mean(data["output"] > 0.5), (found[name]["value"] for name in ("ppv", "npv"))
     missed, right = (1 - called) * (1 - npv), called * ppv
@@ -143,3 +147,13 @@ def test_each_label_has_its_own_threshold_tolerance_and_alarm(tmp_path):
     said = {each.name: each.finding for each in faulty.summary.alarms}
     assert 'misses more true cases on "ill"' in said["harm"]
     assert 'finds "ill" far less often' in said["predictions"]
+
+
+def test_an_estimate_yields_to_worse_outcomes_but_not_to_better_ones(built):
+    data = ward(440, 2)
+    called = (data["output"] > 0.5) * 1
+    for labels, error in ((1 - called, 1.0), (called, replay(built, data).estimated_error)):
+        result = replay(built, data | {"y": labels}, outcomes=True)
+        shown = first_error(yielding(result.whole, result.engine.outcome_reports()).estimates)
+        assert shown.low <= shown.value == pytest.approx(error)
+        assert shown.value <= shown.high <= 1

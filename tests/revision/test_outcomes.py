@@ -90,10 +90,10 @@ def pairs(predictions, labels, group=None, session=None):
     )
 
 
-def feed(tracker, predictions, labels, state=None):
+def feed(tracker, predictions, labels, state=None, size=11):
     state = state or tracker.start()
-    for start in range(0, len(labels) - 10, 11):
-        state = tracker.apply(state, pairs(predictions[start : start + 11], labels[start : start + 11]))
+    for start in range(0, len(labels) - size + 1, size):
+        state = tracker.apply(state, pairs(predictions[start : start + size], labels[start : start + size]))
     return state
 
 
@@ -252,7 +252,7 @@ def test_a_tighter_regret_budget_narrows_the_prior(rng):
 
 
 def observed(tracker, predictions, labels):
-    report = tracker.report(feed(tracker, predictions, labels), recent=False)
+    report = tracker.report(feed(tracker, predictions, labels, size=55), recent=False)
     return [each.value for each in report.metrics]
 
 
