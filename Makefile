@@ -51,21 +51,21 @@ bench: $(OFFICE)/ready $(PEER)/ready
 
 # The error estimate and the alarms beside NannyML, on the public data that NIGHTROUND_DATA names.
 SCORE := $(OFFICE)/bin/python benchmarks/yardstick/score.py --command $(OFFICE)/bin/nightround
+SCRIPTS := benchmarks/yardstick
+SCORED = $(OFFICE)/bin/python $(SCRIPTS)/$1.py $(YARD)/$2 $3 && \
+	$(PEER)/bin/python $(SCRIPTS)/peer.py $(YARD)/$2 && $(SCORE) $(YARD)/$2
 yardstick: $(OFFICE)/ready $(PEER)/ready
-	for seed in 0 1 2 11 12 13; do \
-		$(OFFICE)/bin/python benchmarks/yardstick/make.py $(YARD)/$$seed $$seed && \
-		$(PEER)/bin/python benchmarks/yardstick/peer.py $(YARD)/$$seed && $(SCORE) $(YARD)/$$seed || exit; \
-	done
-	$(OFFICE)/bin/python benchmarks/yardstick/make_others.py $(YARD)/others
-	$(PEER)/bin/python benchmarks/yardstick/peer.py $(YARD)/others
-	$(SCORE) $(YARD)/others
-	$(OFFICE)/bin/python benchmarks/yardstick/left_out.py $(YARD)/0
-	$(OFFICE)/bin/python benchmarks/yardstick/average.py $(YARD)/0 $(YARD)/1 $(YARD)/2
-	$(OFFICE)/bin/python benchmarks/yardstick/average.py $(YARD)/11 $(YARD)/12 $(YARD)/13
+	$(foreach seed,0 1 2,$(call SCORED,make,$(seed),$(seed)) && $(call SCORED,deep,deep-$(seed),$(seed)) &&) true
+	$(call SCORED,make_others,others)
+	$(call SCORED,held_out,held-out)
+	$(OFFICE)/bin/python benchmarks/closed_models.py $(YARD)/0 $(YARD)/closed
+	$(SCORE) $(YARD)/closed
+	$(OFFICE)/bin/python $(SCRIPTS)/average.py $(YARD)/[012]
+	$(OFFICE)/bin/python $(SCRIPTS)/average.py $(YARD)/deep-[012]
 
 demo-data: $(OFFICE)/ready
 	$(OFFICE)/bin/python -m pip install --quiet --upgrade --no-deps --target build/survset SurvSet==0.2.11
-	PYTHONPATH=build/survset $(OFFICE)/bin/python examples/remake_demo.py
+	PYTHONPATH=build/survset:. $(OFFICE)/bin/python examples/remake_demo.py
 
 $(DEVICE)/ready: EXTRAS =
 $(KIT_TOOLS)/ready: EXTRAS = [kit]

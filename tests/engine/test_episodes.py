@@ -67,5 +67,5 @@ def test_the_chart_shows_the_fault_where_it_was(scorer):
     lines = history_screen.render(engine.summary().model_copy(update=story), 1042).splitlines()
     assert max(map(len, lines)) <= 80
     assert f"+{'-' * 20}{'=' * 20}{'-' * 20}" in "".join(lines)
-    high = [line.partition("|")[2] for line in lines if line.strip().startswith("+") and "*" in line][0]
+    high = next(line.partition("|")[2] for line in lines if line.strip().startswith("+") and "*" in line)
     assert 20 <= high.index("*") <= high.rindex("*") < 40

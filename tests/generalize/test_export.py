@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 import torch
-from nightround_models.training.networks.export import to_onnx
 from scipy.special import expit, softmax
 
 from nightround.bundle import records
@@ -13,6 +12,7 @@ from nightround_models.dataset import Dataset
 from nightround_models.generalization.encoding import Encoding
 from nightround_models.generalization.verifiers import AcrossSites
 from nightround_models.training.candidates import Candidate
+from nightround_models.training.networks.export import to_onnx
 
 RNG = np.random.default_rng(0)
 OUTPUTS = [

@@ -14,7 +14,7 @@ from nightround.tasks import Classification, Multilabel, Regression, Segmentatio
 
 TASKS = Classification(width=2), Multilabel(width=3), Regression(), Segmentation(width=16, mask_shape=(16,))
 COUNT = 4000
-every_metric = pytest.mark.parametrize("metric", METRICS, ids=lambda metric: metric.name)
+every_metric = pytest.mark.parametrize("metric", list(METRICS), ids=lambda metric: metric.name)
 
 
 def draw(task, noise=1.0, seed=0):

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from nightround.bundle.specs import OutputSpec
+from nightround.bundle.specs import OutputSource, OutputSpec
 from nightround.errors import NightroundError
 from nightround.outcomes.pairs import read_pairs
 from nightround.service.control.outcome_file import Chosen, read_outcomes
@@ -55,7 +55,10 @@ def read(ward, tmp_path):
     def read(text, chosen=None, **output):
         usual = {"name": "death", "kind": "classification", "width": 2, "classes": ("alive", "dead")}
         spec = OutputSpec(**usual | {"tolerance": 0.1} | output)
-        manifest = ward.manifest.model_copy(update={"outputs": (spec,)})
+        certified = ward.manifest.certified.model_copy(
+            update={"outputs": {"death": OutputSource(tensor="p")}}
+        )
+        manifest = ward.manifest.model_copy(update={"outputs": (spec,), "certified": certified})
         (tmp_path / "outcomes.csv").write_text(text)
         request = read_outcomes(tmp_path / "outcomes.csv", manifest, chosen or Chosen())
         assert "SECRET" not in str(request)

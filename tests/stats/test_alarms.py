@@ -17,14 +17,14 @@ def first_alarms(draw, floor, limit, threshold, runs, steps, detector=None):
     return first
 
 
-def test_wealth_is_the_sum_over_every_possible_start():
+def test_the_statistic_is_the_sum_over_every_possible_start():
     values = np.random.default_rng(0).random(30)
     detector = Detector.fresh(np.array([1e12]))
     for seen, value in enumerate(values, 1):
         detector.advance(evidence(np.array([value]), 0, 0.5))
-        for stake, wealth in zip(STAKES, detector.wealth[0], strict=True):
+        for stake, statistic in zip(STAKES, detector.statistic[0], strict=True):
             returns = 1 + stake * (values[:seen] / 0.5 - 1)
-            assert wealth == pytest.approx(sum(returns[start:].prod() for start in range(seen)))
+            assert statistic == pytest.approx(sum(returns[start:].prod() for start in range(seen)))
 
 
 @pytest.mark.parametrize("value", [0.0, 1.0])
@@ -34,7 +34,7 @@ def test_a_run_of_equal_steps_can_be_taken_at_once(value):
     at_once.advance(log_return, steps=17)
     for _ in range(17):
         one_by_one.advance(log_return)
-    assert at_once.wealth == pytest.approx(one_by_one.wealth)
+    assert at_once.statistic == pytest.approx(one_by_one.statistic)
 
 
 @pytest.mark.parametrize("shape", [0.05, 1, 20])
@@ -100,7 +100,7 @@ def test_many_pools_at_once_are_judged_as_one_by_one():
     at_once.scan(returns[20:], np.ones(40))
     for step in returns:
         one_by_one.advance(step)
-    assert at_once.wealth == pytest.approx(one_by_one.wealth)
+    assert at_once.statistic == pytest.approx(one_by_one.statistic)
 
 
 def test_the_cusum_follows_its_recursion():

@@ -5,7 +5,7 @@ from nightround.stats.scores import Scores
 from nightround.stats.tally import Layout, Tally, merge
 
 
-@pytest.mark.parametrize(("sessions", "decoys"), [(1, 0), (10, 0), (1, 9), (-1, 20)])
+@pytest.mark.parametrize(("sessions", "decoys"), [(1, 0), (10, 0), (1, 9), (20, -1)])
 def test_there_is_no_tally_of_fewer_than_a_pool(sessions, decoys):
     with pytest.raises(ValueError, match="at least 11"):
         Tally(sessions, decoys, np.zeros(3))

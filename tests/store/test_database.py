@@ -4,9 +4,9 @@ from contextlib import closing
 
 import numpy as np
 import pytest
-from nightround.engine.snapshot import StoredPool
 from pydantic import ValidationError
 
+from nightround.engine.snapshot import StoredPool
 from nightround.report import alert_log
 from nightround.stats.tally import Tally
 from nightround.store import database, migrations, rows, schema

@@ -143,12 +143,12 @@ class Alarm:
         return cls.headline
 
     def state(self) -> AlarmState:
-        return AlarmState(statistic=self.detector.wealth.ravel().tolist())
+        return AlarmState(statistic=self.detector.statistic.ravel().tolist())
 
     def restore(self, saved: AlarmState) -> None:
         """Tests that another release laid out otherwise start afresh."""
-        if len(saved.statistic) == self.detector.wealth.size:
-            self.detector.wealth = np.reshape(saved.statistic, self.detector.wealth.shape)
+        if len(saved.statistic) == self.detector.statistic.size:
+            self.detector.statistic = np.reshape(saved.statistic, self.detector.statistic.shape)
 
     def restart(self) -> None:
         self.detector.restart()

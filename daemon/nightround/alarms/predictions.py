@@ -13,7 +13,7 @@ from nightround.stats.scores import Scores
 from nightround.stats.tally import Pools
 
 ODDS_RATIOS = np.array([0.6, 0.3, 0.1, 0.01])  # of a fault's share to the limit, one for each stake
-WEALTH_TO_LEAD = 20
+STATISTIC_TO_LEAD = 20
 
 
 class PredictionsAlarm(Alarm):
@@ -59,8 +59,8 @@ class PredictionsAlarm(Alarm):
     def judge(self, batch: Batch) -> Judgement:
         """Every pool speaks a little for too few or for too many, so the evidence is the leading test's."""
         judgement = super().judge(batch)
-        if (wealth := self.detector.wealth.mean(axis=1)).max() > WEALTH_TO_LEAD:
-            self._leading = int(wealth.argmax())
+        if (statistic := self.detector.statistic.mean(axis=1)).max() > STATISTIC_TO_LEAD:
+            self._leading = int(statistic.argmax())
         return judgement._replace(evidence=self.log_returns(batch.pools)[:, self._leading, 1])
 
     def explain(self, test: Test, batch: Batch, pool: int) -> RaisedAlarm:

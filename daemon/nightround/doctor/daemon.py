@@ -75,19 +75,23 @@ def check_application(published: Published) -> Finding:
         mend = "That is normal just after installing. Restart the device, do one visit, and check again."
         return Finding("application", Verdict.WARNING, "It has never connected.", mend)
     why = f": {_in_words(sessions.dropped_by_cause)}" if sessions.dropped else ""
-    if published.wrong_form:
-        detail = f"It has sent a record of the wrong form. {published.wrong_form}"
-        return Finding("application", Verdict.WARNING, detail, "Tell the maker.")
+    why += f". {published.wrong_form}" if published.wrong_form else "."
     if sessions.dropped > sessions.verified:
-        detail = f"Most of its sessions were dropped{why}."
-        return Finding("application", Verdict.WARNING, detail, "Tell the maker.")
+        return Finding(
+            "application", Verdict.WARNING, f"Most of its sessions were dropped{why}", "Tell the maker."
+        )
     for alarm in published.summary.alarms:
         if alarm.cause:
-            return Finding("application", Verdict.WARNING, alarm.finding, "Tell the maker.")
+            return Finding(
+                "application",
+                Verdict.WARNING,
+                f"{alarm.finding} {published.wrong_form or ''}",
+                "Tell the maker.",
+            )
     if published.summary.silent:
         mend = "Restart the application, do one visit, and check again. If it stays so, tell the maker."
         return Finding("application", Verdict.WARNING, "It has sent no session lately.", mend)
-    detail = f"It has connected. Sessions: {sessions.verified:,} verified, {sessions.dropped:,} dropped{why}."
+    detail = f"It has connected. Sessions: {sessions.verified:,} verified, {sessions.dropped:,} dropped{why}"
     return Finding("application", Verdict.OK, detail)
 
 

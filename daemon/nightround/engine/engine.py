@@ -204,7 +204,9 @@ class Engine:
         )
 
     def doubted(self, figures: Recent | None) -> Recent | None:
-        """Some changes fool the verifiers as they do the model, while each record looks familiar."""
+        """Estimates yield to outcomes that contradict them, and to changes that fool the verifiers too."""
+        if figures and any(state.raised for state in self._outcomes):
+            figures = observed.yielding(figures, self.outcome_reports(recent=True))
         if figures and any(alarm.direction in BEYOND_VERIFIERS for alarm in self.alarms):
             return figures.model_copy(update={"trusted": False})
         return figures

@@ -56,12 +56,7 @@ class ErrorModel:
     known: KnownEstimates | None = None
 
     def expected_loss(
-        self,
-        task: Task,
-        certified: Floats,
-        verifiers: Floats,
-        novelty: Floats,
-        channel_stats: Floats
+        self, task: Task, certified: Floats, verifiers: Floats, novelty: Floats, channel_stats: Floats
     ) -> Floats:
         """Per record, from predictions (records, width) and (verifiers, records, width)."""
         return self.combine(self.features.read(task, certified, verifiers, novelty, channel_stats))

@@ -54,7 +54,7 @@ class OutcomeTracker:
 
     def start(self) -> OutcomeState:
         cohorts = [OutcomeTally() for _ in range(1 + len(self._manifest.groups))]
-        return OutcomeState(cohorts=cohorts, wealth=self._fresh_detector().wealth.tolist())
+        return OutcomeState(cohorts=cohorts, wealth=self._fresh_detector().statistic.tolist())
 
     def apply(self, state: OutcomeState, pairs: OutcomePairs) -> OutcomeState:
         self._check(pairs)
@@ -76,10 +76,10 @@ class OutcomeTracker:
         tripped = exact.advance(exact_returns).any()
         after = OutcomeState(
             cohorts=cohorts,
-            wealth=significant(stored.wealth, bits=4).round(1).tolist(),
+            wealth=significant(stored.statistic, bits=4).round(1).tolist(),
             raised_at=state.raised_at or (cohorts[0].sessions if tripped else None),
         )
-        after._exact_wealth = exact.wealth.tolist()
+        after._exact_wealth = exact.statistic.tolist()
         return after
 
     def fingerprints(self, pairs: OutcomePairs) -> Fingerprints:

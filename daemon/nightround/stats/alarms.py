@@ -30,7 +30,7 @@ class Detector:
 
     thresholds: Floats
     """Per test, the mean number of steps between false alarms."""
-    wealth: Floats
+    statistic: Floats
     """(tests, stakes)"""
 
     @classmethod
@@ -41,27 +41,27 @@ class Detector:
         """Take the same evidence `steps` times, and say which tests it has carried to their threshold."""
         growth = _exp(steps * log_return)
         if steps == 1:
-            wealth = (self.wealth + 1) * growth
+            statistic = (self.statistic + 1) * growth
         else:
-            wealth = self.wealth * growth + (growth - 1) / -np.expm1(-log_return)
+            statistic = self.statistic * growth + (growth - 1) / -np.expm1(-log_return)
         # Capped where one stake alone trips its test, so that the state is bounded and forgets a past fault.
         ceiling = len(STAKES) * self.thresholds
-        self.wealth = np.minimum(wealth, ceiling[:, np.newaxis])
-        return np.asarray((self.wealth.sum(axis=1) >= ceiling) & (log_return[:, 0] > 0))
+        self.statistic = np.minimum(statistic, ceiling[:, np.newaxis])
+        return np.asarray((self.statistic.sum(axis=1) >= ceiling) & (log_return[:, 0] > 0))
 
     def scan(self, log_returns: Floats, stakes: Floats) -> Bools:
         """Like `advance` for many steps (steps, tests, stakes), each with its own fresh stake."""
         gained = np.cumsum(log_returns, axis=0)
         entries = np.log(stakes)[:, np.newaxis, np.newaxis] - (gained - log_returns)
         with np.errstate(divide="ignore"):
-            entries[0] = np.logaddexp(entries[0], np.log(self.wealth))
+            entries[0] = np.logaddexp(entries[0], np.log(self.statistic))
         path = _exp(gained + np.logaddexp.accumulate(entries, axis=0))
         ceiling = len(STAKES) * self.thresholds
-        self.wealth = np.minimum(path[-1], ceiling[:, np.newaxis])
+        self.statistic = np.minimum(path[-1], ceiling[:, np.newaxis])
         return np.asarray((path.sum(axis=2) >= ceiling) & (log_returns.max(axis=2) > 0))
 
     def restart(self, tests: Bools | slice = slice(None)) -> None:
-        self.wealth[tests] = 0
+        self.statistic[tests] = 0
 
 
 def allowance(values: Floats, subject: Ints, tests: int = 1) -> Floats:
