@@ -3,11 +3,12 @@
 Many devices each see one patient of interest, at a moment that the observer knows. The daemon's own code
 saves their state. Every number in every version of its files becomes a feature, and models are trained to
 guess the patient's predicted class, subgroup, true outcome and inputs. The yardstick is an honest pool,
-which tells how many of 11 patients had each. Run: python -m benchmarks.disclosure
+which tells how many of 11 patients had each. Run: python -m benchmarks.disclosure [STORY NUMBER...]
 """
 
 import json
 import sqlite3
+import sys
 import tempfile
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
@@ -37,7 +38,9 @@ RECIPE = 'groups = ["F", "M"]\n' + "".join(
 )
 GUESSERS = (
     make_pipeline(StandardScaler(), RidgeCV(np.geomspace(1, 1e6, 13))),
-    HistGradientBoostingRegressor(max_depth=3, max_iter=60, learning_rate=0.05, early_stopping=False),
+    HistGradientBoostingRegressor(
+        max_depth=3, max_iter=40, max_bins=32, max_features=0.3, early_stopping=False
+    ),
 )
 
 
@@ -194,8 +197,8 @@ def show(name, figures):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        study = Study(bundles.build(folder, RECIPE, reference=2000), devices=3000)
+        study = Study(bundles.build(folder, RECIPE, reference=2000), devices=2000)
         print("| The device has | " + " | ".join(study.honest_pool()) + " |")
         show("an honest pool of 11", study.honest_pool())
-        for story in STORIES:
+        for story in [STORIES[int(number)] for number in sys.argv[1:]] or STORIES:
             show(story.__name__.replace("_", " "), study.disclosed(story))

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from nightround.engine.decoys import Decoys
 from nightround.engine.engine import Engine
 from nightround.scoring.admission import ReceivedSession
 from nightround.vocabulary import Cause, Level
@@ -161,3 +162,25 @@ def test_saved_state_goes_on_under_a_release_with_other_fields_and_alarms(run, s
     recent = Engine(scorer.bundle, saved).summary().recent
     assert recent.estimates == engine.summary().recent.estimates
     assert recent.divergence == pytest.approx(1, abs=0.1)
+
+
+def test_one_patients_visits_count_once_in_a_subgroup_too(run):
+    x = patients(1)[0] + patients(33)[0] / 20 - patients(33)[0].mean(axis=0) / 20
+    assert run(sessions_of(x, ["F"] * 33)).subgroups[0].unsealed == 3
+
+
+def test_comparing_a_subgroups_fields_does_not_tell_decoys_from_patients():
+    rng = np.random.default_rng(0)
+    scores = rng.normal(size=(500, 1))
+    decoys = Decoys(
+        np.hstack([scores, scores * 0 + 1, scores / 50 - 0.2]), np.array([False, False, True]), rng
+    )
+
+    def residual(patient):
+        (score, count, evidence), _ = decoys.hide(patient, count=50, blur=20)
+        return evidence - score / 50 + 0.2 * count
+
+    with_patient, without = (
+        [residual(row) for _ in range(300)] for row in (np.array([1, 1, -0.18]), np.zeros(3))
+    )
+    assert abs(np.mean(with_patient) - np.mean(without)) < np.std(without) / 3

@@ -59,9 +59,7 @@ def test_sealing_early_delays_harm_within_bounds(scorer, one_in):
     assert cut <= 3 * never_stopped
 
 
-@pytest.mark.xfail(
-    reason="It takes 3.4 times as long: ten decoys to a patient leave no more evidence.", strict=True
-)
+@pytest.mark.xfail(reason="With ten decoys to a patient, it takes over three times as long.", strict=True)
 def test_so_does_sealing_each_patient_alone_on_a_gross_fault(scorer):
     never_stopped, *_, alone = DAYS.values()
     assert median_delay(scorer, 1, alone, runs=11) <= 3 * median_delay(scorer, 1, never_stopped, runs=11)

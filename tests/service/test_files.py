@@ -64,7 +64,7 @@ def read(ward, tmp_path):
         assert "SECRET" not in str(request)
         cases = (np.asarray(request[name]).tolist() for name in ("certified", "observed"))
         pairs = read_pairs(manifest, request["output"], *cases, request["groups"])
-        groups = None if pairs.group is None else pairs.group.tolist()
+        groups = request["groups"] and pairs.group.tolist()
         return pairs.predictions.tolist(), pairs.labels.tolist(), groups
 
     return read

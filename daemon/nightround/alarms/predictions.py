@@ -48,7 +48,8 @@ class PredictionsAlarm(Alarm):
 
         def odds(share: Floats) -> Floats:
             """Of the whole pool: decoys go on giving the answer, so they call for a milder bet."""
-            return (sessions * share + decoys * usual) / (sessions * (1 - share) + decoys * (1 - usual))
+            given = sessions * share + decoys * usual
+            return np.asarray(given / (sessions + decoys - given))
 
         faulty = ODDS_RATIOS * limit / (1 - limit + ODDS_RATIOS * limit)
         ratio = odds(faulty) / odds(limit)

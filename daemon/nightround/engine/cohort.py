@@ -27,6 +27,8 @@ class Sealed(NamedTuple):
     session: Ints
     """The number of each pool's last session."""
     judgements: dict[str, Judgement]
+    patients: Scores | None = None
+    """Only on their way to the subgroups."""
 
 
 class Cohort:
@@ -137,7 +139,7 @@ class Cohort:
         batch = Batch(pools, patients, starts, session)
         judgements = {name: alarm.judge(batch) for name, alarm in self.alarms.items() if alarm.tests}
         self.troubled = any(found.evidence[-1] >= STRONG_EVIDENCE for found in judgements.values())
-        return Sealed(self, self.keep(pools), pools, session, judgements)
+        return Sealed(self, self.keep(pools), pools, session, judgements, patients)
 
     def _fields(self, scores: Scores) -> dict[str, PoolField]:
         found = fields.cohort_fields(scores, self.baseline)

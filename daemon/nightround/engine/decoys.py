@@ -15,17 +15,23 @@ class Decoys:
     def __init__(self, table: Floats, is_evidence: Bools, rng: np.random.Generator) -> None:
         """`table` has a row for each session to draw from, and `is_evidence` marks logs of e-values."""
         self._rng = rng
-        # Each decoy's e-values are scaled to a mean of one, so that it adds no evidence either way.
-        self._table = table - np.where(is_evidence, np.log(np.exp(table * is_evidence).mean(axis=0)), 0)
+        self._table = table
+        # What a decoy multiplies an e-value by on average is taken off again, so that it adds no evidence.
+        self._log_gain = np.where(is_evidence, np.log(np.exp(table * is_evidence).mean(axis=0)), 0)
         self.mean: Floats = np.where(is_evidence, 0, table.mean(axis=0))
         # A power of two near one session's deviation, so that whole counts stay whole.
         self._step = 2 ** np.ceil(np.log2(np.maximum(table.std(axis=0), FINEST_STEP)))
-        self._rounding_gain = (
-            is_evidence * self._step / 12
-        )  # in steps: what rounding adds to an e-value's log
+        self._rounding_gain = is_evidence * self._step**2 / 12
 
-    def hide(self, sums: Floats, count: int) -> Floats:
-        """Rounds up or down at random, so that nothing is lost on average."""
-        hidden = sums + self._table[self._rng.integers(len(self._table), size=count)].sum(axis=0)
-        steps = hidden / self._step - self._rounding_gain + self._rng.random(len(sums))
-        return np.asarray(np.floor(steps) * self._step)
+    def hide(self, sums: Floats, count: int, blur: int = 0) -> tuple[Floats, int]:
+        """Adds `count` decoys, give or take up to `blur`. Returns the sums and the secret surplus.
+
+        Only what is public is taken off, or comparing the fields would tell decoys from patients.
+        """
+        surplus = int(self._rng.binomial(2 * blur, 0.5)) - blur
+        hidden = sums + self._table[self._rng.integers(len(self._table), size=count + surplus)].sum(axis=0)
+        hidden -= (
+            count * self._log_gain + 2 * blur * np.log(np.cosh(self._log_gain / 2)) + self._rounding_gain
+        )
+        # Up or down at random, so that nothing is lost on average.
+        return np.floor(hidden / self._step + self._rng.random(len(sums))) * self._step, surplus

@@ -24,6 +24,7 @@ from nightround.outcomes.pairs import OutcomePairs
 from nightround.outcomes.repeats import Fingerprints
 from nightround.outcomes.tracker import OutcomeTracker
 from nightround.raised_alarm import RaisedAlarm
+from nightround.scoring.admission import NO_GROUP
 from nightround.scoring.scored import CAUSES, NO_CHANNEL, VERIFIED, Scored
 from nightround.stats.arrays import Ints
 from nightround.stats.scores import Scores
@@ -76,6 +77,7 @@ class Engine:
         self._acknowledged: set[str] = set()
         self._restart: Restart | None = None
         self._visits_since_pool = 0
+        self._open_groups: Ints = np.zeros(0, int)
         self._subgroups_open = False
         self._news = News()
         if saved:
@@ -114,7 +116,7 @@ class Engine:
 
     def seal(self) -> None:
         """Seals the open pools early, topped up with decoys, so that they may be stored."""
-        self._take(self.everyone.seal(self.counts.handled))
+        self._take_everyones(self.everyone.seal(self.counts.handled))
         for subgroup in self.subgroups if self._subgroups_open else ():
             self._take(subgroup.seal(self.counts.handled))
         self._subgroups_open = False
@@ -235,11 +237,22 @@ class Engine:
             start = stop + 1
 
     def _add_new(self, scores: Scores, groups: Ints, session: Ints) -> None:
+        self._open_groups = np.concatenate([self._open_groups, groups])
+        self._take_everyones(self.everyone.add(scores, session))
+
+    def _take_everyones(self, sealed: Sealed | None) -> None:
+        """The subgroups get its patients. Sessions that counted there as one patient do so here too."""
+        self._take(sealed)
+        if not (sealed and sealed.patients):
+            return
+        groups, self._open_groups = np.split(self._open_groups, [len(sealed.patients)])
+        by_pool = groups.reshape(len(sealed.pools), -1)
+        visits = by_pool.shape[1]
+        by_pool[sealed.pools.sessions < visits, 1:] = NO_GROUP
+        ends = np.arange(visits - 1, len(groups), visits)
         self._subgroups_open = True
-        ends = self.everyone.pool_ends(len(scores))
-        self._take(self.everyone.add(scores, session))
         for subgroup in self.subgroups:
-            self._take(subgroup.add(scores, groups, ends, session))
+            self._take(subgroup.add(sealed.patients, groups, ends, sealed.session))
 
     def _add_returning(self, scores: Scores, marks: Ints, session: Ints) -> None:
         """Their pools are stored only where the screen would otherwise have nothing, or miss an alarm."""
@@ -247,11 +260,11 @@ class Engine:
             return
         if self._raise_all(sealed) or not self.everyone.latest():
             first = self.everyone.keep(sealed.pools)
-            self._news.sealed.append(sealed._replace(cohort=self.everyone, first_number=first))
+            self._news.sealed.append(sealed._replace(cohort=self.everyone, first_number=first, patients=None))
 
     def _take(self, sealed: Sealed | None) -> None:
         if sealed:
-            self._news.sealed.append(sealed)
+            self._news.sealed.append(sealed._replace(patients=None))
             self._raise_all(sealed)
 
     def _raise_all(self, sealed: Sealed) -> bool:

@@ -19,13 +19,9 @@ class Everyone(Cohort):
         super().__init__(bundle, None, rng)
         self._tells_patients_apart = (self.baseline.variation.ties < FREELY_VARYING).sum() >= FEWEST_TO_TELL
 
-    def pool_ends(self, count: int) -> Ints:
-        """Which of the next `count` sessions would fill a pool."""
-        return np.arange(self._pool - self.unsealed - 1, count, self._pool)
-
     def add(self, scores: Scores, session: Ints) -> Sealed | None:
         """`session` numbers the rows of `scores`."""
-        ends = self.pool_ends(len(scores))
+        ends = np.arange(self._pool - self.unsealed - 1, len(scores), self._pool)
         patients, full = self._take(scores) or scores, len(ends) * self._pool
         self._open = patients[np.arange(full, len(patients))]  # a copy, which lets the rest go
         return self._close(patients[:full], np.arange(0, full, self._pool), session[ends]) if full else None
@@ -39,7 +35,7 @@ class Everyone(Cohort):
         sessions = np.where(self._is_one_patient(patients, starts, visits), 1, visits)
         decoys = self._pool - sessions
         for pool in np.flatnonzero(decoys):
-            sums[pool] = self._decoys.hide(sums[pool] * sessions[pool] / visits[pool], decoys[pool])
+            sums[pool], _ = self._decoys.hide(sums[pool] * sessions[pool] / visits[pool], decoys[pool])
         pools = Pools(sessions, decoys, sums, self._decoys.mean, self.layout)
         return self._seal(patients, starts, pools, session)
 

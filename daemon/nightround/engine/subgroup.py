@@ -26,7 +26,7 @@ class Subgroup(Cohort):
         self.usual_decoys = DECOYS_FOR_EACH_PATIENT * (1 + counts_the_ill) * (self._pool - 1)
 
     def add(self, scores: Scores, groups: Ints, ends: Ints, session: Ints) -> Sealed | None:
-        """Takes its own of these sessions. Its pools close only at everyone's `ends`.
+        """Takes its own of everyone's sealed pools, and closes its pools only at their `ends`.
 
         One that closed at its own last member would show which group that patient is in.
         """
@@ -48,13 +48,9 @@ class Subgroup(Cohort):
 
     def _close(self, patients: Scores, starts: Ints, session: Ints) -> Sealed:
         sums = self._sums(patients, starts) if patients else np.zeros((1, self.layout.width))
-        reach = COUNT_BLUR * (self._pool - 1)
-        extra = self._rng.binomial(2 * reach, 0.5, len(starts)) - reach
-        hidden = np.array(list(map(self._decoys.hide, sums, self.usual_decoys + extra)))
-        sessions, decoys = (
-            np.diff(starts, append=len(patients)) + extra,
-            np.full_like(extra, self.usual_decoys),
-        )
-        return self._seal(
-            patients, starts, Pools(sessions, decoys, hidden, self._decoys.mean, self.layout), session
-        )
+        blur = COUNT_BLUR * (self._pool - 1)
+        hidden, surplus = zip(*(self._decoys.hide(row, self.usual_decoys, blur) for row in sums), strict=True)
+        sessions = np.diff(starts, append=len(patients)) + surplus
+        decoys = np.full_like(sessions, self.usual_decoys)
+        pools = Pools(sessions, decoys, np.array(hidden), self._decoys.mean, self.layout)
+        return self._seal(patients, starts, pools, session)

@@ -28,8 +28,9 @@ class OutcomePairs:
     session: Ints
 
     def __getitem__(self, rows: Bools) -> "OutcomePairs":
-        columns = self.predictions, self.labels, self.group, self.session
-        return OutcomePairs(self.output, *(column[rows] for column in columns))
+        return OutcomePairs(
+            self.output, self.predictions[rows], self.labels[rows], self.group[rows], self.session[rows]
+        )
 
     @property
     def sessions(self) -> int:

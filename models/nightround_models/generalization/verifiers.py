@@ -92,7 +92,8 @@ def train_across_sites(
     examples = Examples(model.architecture, np.concatenate(parts), model.targets[origin], model.score)
     candidates = []
     for algorithm in progress.track(algorithms, "Training across sites", unit="algorithm"):
-        model.weights = Search(seed=seed).best(algorithm, examples, split)[TRAINING_DOMAINS].weights
+        best = Search(seed=seed).best(algorithm, examples, split)[TRAINING_DOMAINS]
+        model.register_buffer("weights", best.weights)
         candidates.append(Candidate(algorithm, to_onnx(model, inputs, [output.name for output in outputs])))
     return candidates
 
