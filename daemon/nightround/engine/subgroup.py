@@ -32,10 +32,10 @@ class Subgroup(Cohort):
         """
         members = np.flatnonzero(groups == self.group)
         cuts, closing = [0], []
-        for end, count in zip(ends, self.unsealed + np.searchsorted(members, ends, "right"), strict=True):
+        for pool, count in enumerate(self.unsealed + np.searchsorted(members, ends, "right")):
             if count - cuts[-1] >= POOLS_LONG * self._pool:
                 cuts.append(count)
-                closing.append(end)
+                closing.append(pool)
         if not (patients := self._take(scores[members])):
             return None
         self._open = patients[np.arange(cuts[-1], len(patients))]
