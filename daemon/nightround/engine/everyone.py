@@ -35,7 +35,9 @@ class Everyone(Cohort):
         sessions = np.where(self._is_one_patient(patients, starts, visits), 1, visits)
         decoys = self._pool - sessions
         for pool in np.flatnonzero(decoys):
-            sums[pool], _ = self._decoys.hide(sums[pool] * sessions[pool] / visits[pool], decoys[pool])
+            if sessions[pool] < visits[pool]:  # one visit, since a mean's fractions would show
+                sums[pool] = self._rows(patients[starts[pool : pool + 1]])[0]
+            sums[pool], _ = self._decoys.hide(sums[pool], decoys[pool])
         pools = Pools(sessions, decoys, sums, self._decoys.mean, self.layout)
         return self._seal(patients, starts, pools, session)
 
