@@ -101,13 +101,14 @@ class Ward:
 
     def _see(self, count, fault, hardness):
         x, y = self.patients(count, hardness)
-        x = fault(x) if fault else x
+        truth, x = bundles.certified_output(x), fault(x) if fault else x
         self.daemon.send(x, output := bundles.certified_output(x))
         self.daemon.settle()
         self.sessions += len(x)
-        self.wrong += (wrong := list(output.argmax(axis=1) != y))
+        self.wrong += list(output.argmax(axis=1) != y)
         if fault:
-            self.faults[-1].wrong += wrong
+            # The ward's outcomes follow its model, so this is the true error without the outcomes' own luck.
+            self.faults[-1].wrong += list(1 - truth[np.arange(count), output.argmax(axis=1)])
 
     def _turn_to(self, week):
         self.week = week
