@@ -43,9 +43,8 @@ def test_without_subject_a_patient_who_fills_pools_alone_keeps_their_inputs(stud
 def test_a_saved_open_pool_would_give_the_patient_away(study):
     class SavesOpenPools(disclosure.WatchedDevice):
         def saves(self, seal=False):
-            self.copies.append(
-                [cohort.everything().sums.tolist() for cohort in self.writer.counters.engine.cohorts]
-            )
+            engine = self.writer.counters.engine
+            self.copies.append([engine.everyone.everything().sums.tolist(), int(engine._open_groups.sum())])
 
     found = leaks(study, disclosure.a_copy_before_and_after_and_then_a_full_pool, device_kind=SavesOpenPools)
     assert found >= {"predicted class", "subgroup", "true outcome"}
