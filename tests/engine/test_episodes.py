@@ -69,3 +69,11 @@ def test_the_chart_shows_the_fault_where_it_was(scorer):
     assert f"+{'-' * 20}{'=' * 20}{'-' * 20}" in "".join(lines)
     high = next(line.partition("|")[2] for line in lines if line.strip().startswith("+") and "*" in line)
     assert 20 <= high.index("*") <= high.rindex("*") < 40
+
+
+def test_a_history_that_is_taken_over_does_not_date_a_fault_from_its_first_session(scorer):
+    engine, history = feed(Engine(scorer.bundle, seed=0), scorer, sessions_of(patients(110)[0])), History()
+    engine.take_news()
+    history.resume(engine)
+    history.follow(feed(engine, scorer, sessions_of(in_fahrenheit(patients(33)[0]))).take_news(), engine)
+    assert [(each.first_session, each.sessions) for each in history.episodes] == [(111, 33)]

@@ -107,8 +107,10 @@ def test_no_stored_sum_follows_an_inputs_value(run):
     assert not [name for name in run(sessions_of(patients(11)[0])).everyone.meanings if "channel" in name]
 
 
-def test_sessions_that_are_all_alike_count_as_one_patient(run):
+@pytest.mark.parametrize("older", [0, 200])
+def test_sessions_that_are_all_alike_count_as_one_patient_even_with_an_extreme_value(run, older):
     x = patients(1)[0] + patients(11)[0] / 20 - patients(11)[0].mean(axis=0) / 20
+    x[:, 3] += older
     (pool,) = run(sessions_of(x)).take_news().pools
     assert (pool.tally.sessions, pool.tally.decoys) == (1, 10)
 

@@ -61,3 +61,19 @@ def test_an_input_that_one_patient_always_lacks_is_not_named(scorer):
     engine.receive(20)
     engine.add(scorer.score_sessions(sessions), np.array([0] + [7] * 19))
     assert list(raised(engine)) == ["coverage"]
+
+
+def test_a_few_new_patients_do_not_vouch_for_many_visits_that_fill_no_pool(scorer):
+    x, rng = bundles.patients(50)[0], np.random.default_rng(0)
+    engine = visit(Engine(scorer.bundle, seed=0), scorer, x[:22], [0] * 22)
+    for new in x[22:]:
+        visit(engine, scorer, np.vstack([again(x[:10], rng), new]), [*range(1, 11), 0]).seal()
+    assert engine.summary().reason(True) == "few_patients"
+
+
+def test_returning_patients_past_the_limit_end_ok_before_any_alarm(scorer):
+    x = bundles.patients(2000, seed=1)[0]
+    doubtful = x[np.abs(bundles.certified_output(x)[:, 1] - 0.5) < 0.25][:11]
+    engine = visit(Engine(scorer.bundle, seed=0), scorer, x[:99], [0] * 99)
+    assert engine.summary().level(True) is Level.OK
+    assert visit(engine, scorer, doubtful, range(1, 12)).summary().level(True) is Level.UNKNOWN

@@ -199,7 +199,7 @@ class Engine:
             alarms=self.alarms,
             acknowledged=self._in_order(self._acknowledged),
             restart=self._restart,
-            troubled=self.everyone.troubled or self._returning.troubled,
+            troubled=self.everyone.troubled or self._returning.looks_troubled(),
             visits_since_pool=self._visits_since_pool,
             recent=self.doubted(summarise.recent(self.cohorts, self.bundle)),
             calibration=observed.calibration(self.outcome_reports(recent=True), manifest),
@@ -245,6 +245,8 @@ class Engine:
         self._take(sealed)
         if not (sealed and sealed.patients):
             return
+        # A pooled patient vouches for one more visit, so that a few new ones cannot cover for many unjudged.
+        self._visits_since_pool = max(self._visits_since_pool - 2 * int(sealed.pools.sessions.sum()), 0)
         groups, self._open_groups = np.split(self._open_groups, [len(sealed.patients)])
         by_pool = groups.reshape(len(sealed.pools), -1)
         visits = by_pool.shape[1]
@@ -258,6 +260,7 @@ class Engine:
         """Their pools are stored only where the screen would otherwise have nothing, or miss an alarm."""
         if not (sealed := self._returning.add_visits(scores, marks, session)):
             return
+        self._visits_since_pool = min(self._visits_since_pool, self.counts.handled - int(sealed.session[-1]))
         if self._raise_all(sealed) or not self.everyone.latest():
             first = self.everyone.keep(sealed.pools)
             self._news.sealed.append(sealed._replace(cohort=self.everyone, first_number=first, patients=None))
@@ -269,10 +272,6 @@ class Engine:
 
     def _raise_all(self, sealed: Sealed) -> bool:
         """Whether any is news."""
-        if sealed.cohort.group is None:
-            self._visits_since_pool = min(
-                self._visits_since_pool, self.counts.handled - int(sealed.session[-1])
-            )
         raised = [alarm for judgement in sealed.judgements.values() for alarm in judgement.raised]
         return sum(map(self._raise, sorted(raised, key=lambda alarm: alarm.session))) > 0
 

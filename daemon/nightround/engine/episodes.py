@@ -11,7 +11,7 @@ from pydantic import Field
 
 from nightround.alarms import ALARMS
 from nightround.bundle.manifest import Manifest
-from nightround.engine.cohort import Sealed
+from nightround.engine.cohort import Cohort, Sealed
 from nightround.engine.engine import Engine, News
 from nightround.engine.history import Episode, EpisodeState, Totals, TrendPoint
 from nightround.engine.summary import SessionCounts
@@ -62,6 +62,11 @@ class History(Stored):
         self.add(**{name: getattr(counts, name) - getattr(self.counted, name) for name in names})
         self.counted = counts
 
+    def resume(self, engine: Engine) -> None:
+        """No open pool outlasts a run, so each cohort's next begins with the next session."""
+        self.count(engine.counts)
+        self.judged = dict.fromkeys(map(_name_of, engine.cohorts), self.totals.verified + self.totals.dropped)
+
     def forget_subgroups(self) -> None:
         """Those of another bundle may be others."""
         self.excursions = {key: each for key, each in self.excursions.items() if key.endswith(EVERYONE)}
@@ -73,7 +78,7 @@ class History(Stored):
         self.explain(news.alarms, engine.alarms)
 
     def _follow_pools(self, sealed: Sealed, manifest: Manifest) -> None:
-        cohort = EVERYONE if sealed.cohort.group is None else f"group {sealed.cohort.group}"
+        cohort = _name_of(sealed.cohort)
         for pool, last in enumerate((self._earlier_sessions + sealed.session).tolist()):
             first = min(self.judged.get(cohort, self._earlier_sessions) + 1, last)
             self.judged[cohort] = last
@@ -188,3 +193,7 @@ class History(Stored):
                 range(len(trend) - FINE_PERIODS), key=lambda at: trend[at].sessions + trend[at + 1].sessions
             )
             trend[at : at + 2] = [trend[at] + trend[at + 1]]
+
+
+def _name_of(cohort: Cohort) -> str:
+    return EVERYONE if cohort.group is None else f"group {cohort.group}"

@@ -17,7 +17,7 @@ FEWEST_TO_TELL = 3  # such statistics; with fewer, different patients are often 
 class Everyone(Cohort):
     def __init__(self, bundle: Bundle, rng: np.random.Generator) -> None:
         super().__init__(bundle, None, rng)
-        self._tells_patients_apart = (self.baseline.variation.ties < FREELY_VARYING).sum() >= FEWEST_TO_TELL
+        self._varying = (self.baseline.variation.ties < FREELY_VARYING).ravel()
 
     def add(self, scores: Scores, session: Ints) -> Sealed | None:
         """`session` numbers the rows of `scores`."""
@@ -44,12 +44,12 @@ class Everyone(Cohort):
     def _is_one_patient(self, patients: Scores, starts: Ints, visits: Ints) -> Bools:
         """Sessions that are alike in every way may be one patient's, whom their sums would describe.
 
-        A gross fault makes sessions alike too, by pushing them all to the limit, and must keep its weight.
+        A gross fault makes sessions alike too, by pushing most statistics to the limit, and keeps its weight.
         """
         stats = patients.channel_stats.reshape(len(starts), visits[0], -1)
         mean = np.full(visits[0], 1 / visits[0], stats.dtype) @ stats
         scatter = np.einsum("psc,psc->pc", stats, stats) - visits[0] * mean**2
         alike = scatter.max(axis=1) < ALIKE_VARIANCE * (visits - 1)
-        return np.asarray(
-            alike & (np.abs(mean).max(axis=1) < CHANNEL_STAT_LIMIT) & self._tells_patients_apart
-        )
+        varying = self._varying.sum()
+        at_limit = (np.abs(mean[:, self._varying]) >= CHANNEL_STAT_LIMIT).sum(axis=1)
+        return np.asarray(alike & (at_limit <= varying / 2) & (varying >= FEWEST_TO_TELL))

@@ -39,9 +39,7 @@ class CohortState(Stored):
 class Snapshot(Stored):
     counts: SessionCounts = Field(description="Counts of sessions.")
     unsealed: NonNegativeInt = Field(0, description="How many verified sessions a power cut would take.")
-    visits_since_pool: NonNegativeInt = Field(
-        0, description="Sessions verified since a pool was last judged."
-    )
+    visits_since_pool: NonNegativeInt = Field(0, description="How many verified visits no pool has judged.")
     cohorts: list[CohortState] = Field(description="Everyone, then each subgroup in the bundle's order.")
     alarms: list[RaisedAlarm] = Field(description="The alarms that are raised.")
     acknowledged: list[str] = Field(description="Alarms that were raised and then acknowledged.")

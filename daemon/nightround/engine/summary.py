@@ -81,7 +81,7 @@ class Summary(Part):
     acknowledged: list[str] = Field(description="Alarms that were raised and then acknowledged.")
     restart: Restart | None = Field(None, description="Why the recent figures last started afresh.")
     troubled: bool = Field(False, description="Whether the latest pool spoke strongly for a fault.")
-    visits_since_pool: int = Field(0, description="Sessions verified since a pool was last judged.")
+    visits_since_pool: int = Field(0, description="How many verified visits no pool has judged.")
     silent: bool = Field(False, description="Whether the application has stopped sending sessions.")
     recent: Recent | None = Field(description="Figures from the recent sealed pools, once there are enough.")
     calibration: Calibration | None = Field(None, description="What late outcomes have shown.")

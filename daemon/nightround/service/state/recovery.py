@@ -68,7 +68,6 @@ def _catch_up(engine: Engine, device: DeviceRecord, published: Published, *, cou
     history.totals, history.episodes, history.trend = summary.totals, summary.episodes, summary.trend
     history.add(dropped=summary.sessions.waiting)
     history.counted = engine.counts
-    history.judged = {}
 
 
 def _from_bundle(alarms: Iterable[RaisedAlarm], theirs: str, ours: str) -> Iterator[RaisedAlarm]:

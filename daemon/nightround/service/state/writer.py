@@ -45,6 +45,7 @@ class StateWriter:
         self._announcements: list[Announcement] = list(
             recover(engine, device, saved, earlier, settings.device, self._reserve.made)
         )
+        device.history.resume(engine)
         device.number, device.bundle = settings.device, bundle.manifest.digest
         self._serial = self._published_serial = max(device.serial, earlier.serial if earlier else 0)
         self._content = ""
