@@ -10,6 +10,7 @@ import pytest
 
 from nightround.doctor.daemon import check_test_inputs
 from nightround.report.code import decode
+from nightround_models import build
 from tests.support import bundles
 from tests.support.daemon import PATIENCE, Daemon
 from tests.support.device import SimulatedDevice
@@ -138,6 +139,29 @@ def test_inputs_that_stick_at_normal_values_are_named(daemon, stuck):
     x[:, stuck] = bundles.MEAN[stuck]
     assert after(daemon, (x, bundles.certified_output(x)))[0] in ("WATCH", "ALERT")
     assert daemon.status()["suspect"] in bundles.CHANNELS[stuck]
+
+
+def test_a_model_that_stops_finding_anyone_is_noticed(daemon):
+    x, outputs = records(600, seed=1)
+    healthy = outputs[:, 1] < 0.5
+    assert after(daemon, (x[healthy], outputs[healthy]))[0] != "OK"
+    assert "predictions" in daemon.status()["alarms"]
+
+
+def test_a_category_code_that_the_reference_never_had_is_named(tmp_path):
+    recipe, (x, y) = bundles.write_recipe(tmp_path), bundles.patients(455, seed=1)
+    x[:, 3] = np.random.default_rng(0).choice([1, 2, 4], len(x))
+    np.savez(tmp_path / "reference.npz", x=x[:400], y=y[:400])
+    x[400:, 3] = 3
+    with Daemon(build(recipe, out=tmp_path / "bundle").folder, tmp_path) as daemon:
+        assert after(daemon, (x[400:], bundles.certified_output(x[400:])))[0] != "OK"
+        assert daemon.status()["suspect"] == "age"
+
+
+def test_an_estimate_from_unfamiliar_inputs_says_that_it_is_unsure(daemon):
+    after(daemon, faulty_records(44))
+    assert not daemon.status()["recent"]["trusted"]
+    assert "the truth may be much worse" in daemon.cli("status").stdout
 
 
 def test_doctor_says_whether_a_phantoms_inputs_were_familiar(daemon):
