@@ -18,7 +18,7 @@ class Estimate(Part):
     unit: str | None = Field(description="The target's unit, or None for a rate.")
     reference: float = Field(description="Its value on the maker's reference data.")
     limit: float = Field(description="The worst that the risk file allows.")
-    value: float = Field(description="Its estimate over the recent full pools.")
+    value: float = Field(description="Its estimate over the recent sealed pools.")
     low: float = Field(description="The lower end of the estimate's 90% interval.")
     high: float = Field(description="The upper end of that interval.")
     group: Named | None = Field(None, description="The subgroup that it concerns, if not everyone.")
